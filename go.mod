@@ -1,0 +1,3 @@
+module github.com/kappa/kappa
+
+go 1.26

@@ -1,0 +1,63 @@
+// Package wire holds the byte-level record that the task core and the Kafka
+// layer hand to each other. It imports nothing of either.
+package wire
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/kappa/kappa/serde"
+)
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Index)) }
+
+// Compare orders partitions by topic, then by index.
+func (p Partition) Compare(q Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.Index, q.Index))
+}
+
+// Record is a Kafka record. A nil key or value is null; an empty one is not.
+type Record struct {
+	Key, Value []byte
+	Headers    []serde.Header
+	// Time is the Kafka timestamp in epoch milliseconds, or -1 for none.
+	Time int64
+	// Offset is set on fetched records only.
+	Offset int64
+}
+
+// Upper bounds on what Kafka's record format adds to the payload.
+const (
+	BatchOverhead  = 61
+	recordOverhead = 36
+	headerOverhead = 10
+)
+
+// Size is an upper bound on the record's uncompressed size within a batch.
+func (r *Record) Size() int {
+	n := recordOverhead + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		n += headerOverhead + len(h.Key) + len(h.Value)
+	}
+	return n
+}
+
+// Batch is a run of records bound for one partition, in order.
+type Batch struct {
+	Partition Partition
+	Records   []Record
+}
+
+// Offset is a consumer group's position in one partition.
+type Offset struct {
+	// Next is the offset of the next record to read.
+	Next int64
+	// Metadata is text of at most 4,096 characters.
+	Metadata string
+}
