@@ -1,0 +1,96 @@
+package kafkatest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const patience = time.Minute
+
+// Admin returns an administrative client that lasts until the test's cleanup.
+func Admin(t testing.TB, brokers []string) *kadm.Client {
+	t.Helper()
+	client := newClient(t, brokers)
+	t.Cleanup(client.Close)
+	return kadm.NewClient(client)
+}
+
+// CreateTopic creates a topic with the cluster's default replication, and
+// returns once every broker knows it and every partition's leader answers.
+// configs may be nil.
+func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, configs map[string]string) {
+	t.Helper()
+	client := newClient(t, brokers)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+
+	values := make(map[string]*string, len(configs))
+	for key, value := range configs {
+		values[key] = &value
+	}
+	_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, -1, values, name)
+	require.NoError(t, err, "create topic %s", name)
+
+	require.NoError(t, retry(ctx, func() error {
+		for _, b := range client.DiscoveredBrokers() {
+			if _, err := describe(ctx, b, name); err != nil {
+				return err
+			}
+		}
+		ends, err := stableEnds(ctx, client, name)
+		if err == nil && len(ends) != int(partitions) {
+			return fmt.Errorf("%d of %d partitions answer", len(ends), partitions)
+		}
+		return err
+	}), "wait for topic %s", name)
+}
+
+// Produce writes each record to the topic and partition that it names, outside
+// any transaction, and returns once all are acknowledged. Order is kept within
+// a partition, and each record's Offset is filled in.
+func Produce(t testing.TB, brokers []string, records ...*kgo.Record) {
+	t.Helper()
+	client := newClient(t, brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, r := range records {
+		// kgo leaves its context in a record, which would fail a second use.
+		r.Context = ctx
+	}
+	require.NoError(t, client.ProduceSync(ctx, records...).FirstErr(), "produce")
+}
+
+func newClient(t testing.TB, brokers []string, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(brokers...),
+		kgo.MetadataMinAge(20 * time.Millisecond),
+	}, options...)...)
+	require.NoError(t, err)
+	return client
+}
+
+// retry calls try until it succeeds or ctx ends. A real cluster refuses
+// requests for a moment after a topic is created or a leader moves.
+func retry(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+}
