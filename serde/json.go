@@ -1,0 +1,69 @@
+package serde
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+)
+
+// JSON uses encoding/json, without its escaping of HTML. Unknown fields are
+// ignored and missing ones are zero, so T can gain and lose fields.
+//
+// Only what encoding/json writes survives in a store: unexported fields are
+// lost. As a key, T's bytes follow the order and names of its fields, so
+// changing those changes every key.
+func JSON[T any]() Serde[T] { return jsonSerde[T]{} }
+
+type jsonSerde[T any] struct{}
+
+func (jsonSerde[T]) Name() string { return "json" }
+
+func (jsonSerde[T]) Append(_ *Context, dst []byte, v T) ([]byte, error) {
+	// Through a pointer, so that a MarshalJSON with a pointer receiver is
+	// used, as the matching UnmarshalJSON will be.
+	out, err := appendJSON(dst, &v)
+	if err != nil {
+		return dst, fmt.Errorf("encode %v as JSON: %w", reflect.TypeFor[T](), err)
+	}
+	return out, nil
+}
+
+func (jsonSerde[T]) Decode(_ *Context, src []byte) (T, error) {
+	var v T
+	if err := json.Unmarshal(src, &v); err != nil {
+		var zero T
+		return zero, fmt.Errorf("decode JSON as %v: %w", reflect.TypeFor[T](), err)
+	}
+	return v, nil
+}
+
+// jsonAppender points a json.Encoder, the only way to turn HTML escaping off,
+// at a caller's buffer.
+type jsonAppender struct {
+	encoder *json.Encoder
+	dst     []byte
+}
+
+func (a *jsonAppender) Write(p []byte) (int, error) {
+	a.dst = append(a.dst, p...)
+	return len(p), nil
+}
+
+var jsonAppenders = sync.Pool{New: func() any {
+	a := new(jsonAppender)
+	a.encoder = json.NewEncoder(a)
+	a.encoder.SetEscapeHTML(false)
+	return a
+}}
+
+func appendJSON(dst []byte, v any) ([]byte, error) {
+	a := jsonAppenders.Get().(*jsonAppender)
+	a.dst = dst
+	if err := a.encoder.Encode(v); err != nil {
+		return nil, err
+	}
+	dst, a.dst = a.dst, nil
+	jsonAppenders.Put(a)
+	return dst[:len(dst)-1], nil // Encode ends with a newline.
+}
