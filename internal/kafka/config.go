@@ -1,0 +1,113 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/rcrowley/go-metrics"
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	// Brokers are host:port addresses. One that answers is enough.
+	Brokers []string
+	// ClientID names this client in the brokers' logs and quotas. Default "kappa".
+	ClientID string
+	// Logger is warned about failures that last. By default nothing is logged.
+	Logger *slog.Logger
+	// Compression applies to every batch written. Default none.
+	Compression Compression
+	// ConnectTimeout bounds Connect and every later dial. Default 10 s.
+	ConnectTimeout time.Duration
+}
+
+// Compression is a codec for record batches.
+type Compression int8
+
+// The codecs, numbered as in Kafka's record format.
+const (
+	CompressionNone Compression = iota
+	CompressionGzip
+	CompressionSnappy
+	CompressionLZ4
+	CompressionZstd
+)
+
+const maxDecompressedBatch = 256 << 20
+
+func init() {
+	// Set here because any later write would race with other users of sarama.
+	if sarama.MaxDecompressedBatchSize == 0 {
+		sarama.MaxDecompressedBatchSize = maxDecompressedBatch
+	}
+}
+
+func (cfg Config) withDefaults() Config {
+	cfg.ClientID = cmp.Or(cfg.ClientID, "kappa")
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, 10*time.Second)
+	return cfg
+}
+
+func (cfg Config) validate() error {
+	var errs []error
+	if len(cfg.Brokers) == 0 {
+		errs = append(errs, errors.New("no brokers given: list at least one host:port"))
+	}
+	for _, addr := range cfg.Brokers {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			errs = append(errs, fmt.Errorf("broker address %q is not of the form host:port", addr))
+		}
+	}
+	if cfg.Compression < CompressionNone || cfg.Compression > CompressionZstd {
+		errs = append(errs, fmt.Errorf("compression %d is not a known codec", cfg.Compression))
+	}
+	return errors.Join(errs...)
+}
+
+// sarama returns the settings of one connection, which runs over sock.
+func (cfg Config) sarama(sock net.Conn) *sarama.Config {
+	s := sarama.NewConfig()
+	s.ClientID = cfg.ClientID
+	s.Version = sarama.V2_8_0_0
+	s.MetricRegistry = noMetrics{}
+	s.Net.Proxy.Enable = true
+	s.Net.Proxy.Dialer = dialed{sock}
+	// Each call has its own time limit, which closes the socket.
+	const never = 24 * time.Hour
+	s.Net.ReadTimeout, s.Net.WriteTimeout = never, never
+	return s
+}
+
+// dialed hands sarama a socket that is already open.
+type dialed struct{ sock net.Conn }
+
+func (d dialed) Dial(_, _ string) (net.Conn, error) { return d.sock, nil }
+
+// noMetrics is a registry that records nothing. A real meter would start a
+// goroutine that lasts as long as the process.
+type noMetrics struct{}
+
+func (noMetrics) GetOrRegister(_ string, metric any) any {
+	switch metric.(type) {
+	case func() metrics.Meter:
+		return metrics.NilMeter{}
+	case func() metrics.Histogram:
+		return metrics.NilHistogram{}
+	default:
+		return metrics.NilCounter{}
+	}
+}
+
+func (noMetrics) Each(func(string, any))            {}
+func (noMetrics) Get(string) any                    { return nil }
+func (noMetrics) GetAll() map[string]map[string]any { return nil }
+func (noMetrics) Register(string, any) error        { return nil }
+func (noMetrics) RunHealthchecks()                  {}
+func (noMetrics) Unregister(string)                 {}
+func (noMetrics) UnregisterAll()                    {}

@@ -1,0 +1,108 @@
+package kafka
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/wire"
+)
+
+const (
+	// Bounds on the bytes asked of one partition. Beyond maxShare, larger
+	// answers are no cheaper per record.
+	minFetchBytes = 1 << 10
+	maxShare      = 4 << 20
+	// maxFetchBytes bounds one answer, leaving room under sarama's limit of
+	// 100 MiB for a first batch that exceeds what was asked.
+	maxFetchBytes = 48 << 20
+)
+
+// cursor is a Fetcher's state for one partition. Adding a partition again makes
+// a new cursor, so answers meant for the old one go nowhere.
+type cursor struct {
+	partition wire.Partition
+	offset    int64
+	// answered is set by the first answer, ended by a final error.
+	answered, ended bool
+	// atEnd says that the last answer left nothing more to read.
+	atEnd bool
+	// suspect says that the partition was in an answer that could not be decoded.
+	suspect bool
+
+	// source is the leader, or nil while it is to be looked up, at retryAt.
+	source   *source
+	epoch    int32
+	retryAt  time.Time
+	failures streak
+	// polledAt is the source whose long poll in flight includes the partition.
+	polledAt *source
+
+	chunk  Chunk
+	filled bool
+	// pinned is the size of all the answers that the chunk points into.
+	pinned int
+
+	// expansion is the memory that a fetched byte was last seen to take.
+	expansion float64
+	// floor is the least to ask for, after a batch that did not fit.
+	floor int
+}
+
+func (c *cursor) attach(s *source, epoch int32) {
+	c.source, c.epoch = s, epoch
+	s.cursors[c] = struct{}{}
+}
+
+func (c *cursor) detach() {
+	if c.source != nil {
+		delete(c.source.cursors, c)
+	}
+	// Going through the quick lane next shows at once whether the leader is right.
+	c.source, c.atEnd = nil, false
+}
+
+// wants reports whether the cursor belongs in the lane's next request.
+func (c *cursor) wants(l lane, share int) bool {
+	if !c.atEnd {
+		return l == quickLane && !c.filled
+	}
+	if c.pinned >= share/2 {
+		return false
+	}
+	if c.source.polling {
+		return l == bridgeLane && c.polledAt != c.source
+	}
+	return l == pollLane
+}
+
+// schedule wakes the lane that the cursor now belongs in, if any.
+func (c *cursor) schedule(share int) {
+	if c.source == nil {
+		return
+	}
+	for l := range lanes {
+		if c.wants(l, share) {
+			c.source.work[l].raise()
+		}
+	}
+}
+
+// limit is how many bytes to ask for.
+func (c *cursor) limit(share int) int {
+	return max(int(float64(share)/c.expansion), c.floor, minFetchBytes)
+}
+
+// resize learns from an answer of the given size to a request for limit bytes.
+func (c *cursor) resize(limit, size, share int) {
+	c.floor -= c.floor / 8
+	// An answer that reached the end may have been far below the limit.
+	if !c.atEnd || size > share {
+		c.expansion = max(float64(size)/float64(limit), 1)
+	}
+}
+
+func (c *cursor) end(err error) {
+	c.ended, c.filled = true, true
+	c.chunk.Next = c.offset
+	c.chunk.Err = fmt.Errorf("read %v at offset %d: %w", c.partition, c.offset, err)
+}

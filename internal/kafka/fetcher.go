@@ -1,0 +1,233 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// FetcherConfig configures a Fetcher.
+type FetcherConfig struct {
+	// MaxBytes is the budget for records not yet taken, after decompression.
+	// The partitions share it equally. A batch larger than its partition's share
+	// still gets through, and the first answer of a partition that compresses
+	// well overshoots. Default 32 MiB.
+	MaxBytes int
+}
+
+// Chunk is the next stretch of a partition.
+type Chunk struct {
+	// Records holds committed data only, and may be empty. The caller owns it.
+	// Keeping one key or value keeps the whole answer it came in alive.
+	Records []wire.Record
+	// Next is the position after the chunk, past any markers, aborted records
+	// and empty batches.
+	Next int64
+	// Stable and High are the last stable offset and the high watermark in the
+	// latest answer.
+	Stable, High int64
+	// Err says why nothing follows Records until the partition is added again.
+	// It may wrap [ErrOffsetOutOfRange], [ErrUnknownTopic] or [ErrCorrupt].
+	Err error
+}
+
+// Fetcher reads the committed records of a changing set of partitions in the
+// background. It is safe for concurrent use.
+//
+// Each partition buffers one chunk. There is one whenever the position has
+// moved, and after the first answer in any case. A partition whose chunk is not
+// taken is thereby paused, at no cost to the others.
+type Fetcher struct {
+	client *Client
+	budget int
+	ctx    context.Context
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+
+	ready    signal
+	unrouted signal
+	// spare holds *[]wire.Record.
+	spare sync.Pool
+
+	// mu guards the maps and everything in them.
+	mu      sync.Mutex
+	cursors map[wire.Partition]*cursor
+	sources map[string]*source
+}
+
+// signal wakes one goroutine, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// NewFetcher returns a Fetcher with no partitions.
+func (c *Client) NewFetcher(cfg FetcherConfig) *Fetcher {
+	f := &Fetcher{
+		client:   c,
+		budget:   cmp.Or(max(cfg.MaxBytes, 0), 32<<20),
+		ready:    newSignal(),
+		unrouted: newSignal(),
+		cursors:  map[wire.Partition]*cursor{},
+		sources:  map[string]*source{},
+	}
+	f.ctx, f.cancel = context.WithCancel(c.life)
+	f.wg.Go(f.route)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fetchers[f] = struct{}{}
+	return f
+}
+
+// Add starts reading p at offset, discarding whatever was buffered or in flight
+// for it.
+func (f *Fetcher) Add(p wire.Partition, offset int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(p)
+	f.cursors[p] = &cursor{partition: p, offset: offset, expansion: 1}
+	f.unrouted.raise()
+}
+
+// Remove stops reading p and discards its chunk.
+func (f *Fetcher) Remove(p wire.Partition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(p)
+}
+
+func (f *Fetcher) remove(p wire.Partition) {
+	if c := f.cursors[p]; c != nil {
+		c.detach()
+		delete(f.cursors, p)
+	}
+}
+
+// Ready is signalled when a chunk appears or grows. One signal may stand for
+// several partitions, and is not repeated for a chunk that is left untaken.
+func (f *Fetcher) Ready() <-chan struct{} { return f.ready }
+
+// Take returns p's chunk, if there is one, and lets p be fetched further. It
+// does not block.
+func (f *Fetcher) Take(p wire.Partition) (Chunk, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := f.cursors[p]
+	if c == nil || !c.filled {
+		return Chunk{}, false
+	}
+	chunk := c.chunk
+	c.chunk, c.filled, c.pinned = Chunk{}, false, 0
+	c.schedule(f.share())
+	return chunk, true
+}
+
+// Recycle hands back a chunk's slice, which the caller must not use again. The
+// keys, values and headers that were in it stay valid.
+func (f *Fetcher) Recycle(records []wire.Record) {
+	if cap(records) > 0 {
+		records = emptied(records)
+		f.spare.Put(&records)
+	}
+}
+
+// buffer returns an empty slice with room for n records.
+func (f *Fetcher) buffer(n int) []wire.Record {
+	if records, ok := f.spare.Get().(*[]wire.Record); ok && cap(*records) >= n {
+		return *records
+	}
+	// Some slack lets the slice serve for later chunks of about this size.
+	return make([]wire.Record, 0, n+n/8)
+}
+
+// Close stops fetching and waits for the Fetcher's goroutines. Closing twice is
+// harmless.
+func (f *Fetcher) Close() {
+	f.cancel()
+	f.wg.Wait()
+	f.client.mu.Lock()
+	defer f.client.mu.Unlock()
+	delete(f.client.fetchers, f)
+}
+
+// share is each partition's part of the budget.
+func (f *Fetcher) share() int {
+	return min(max(f.budget/max(len(f.cursors), 1), minFetchBytes), maxShare)
+}
+
+// route finds leaders for the cursors that have none, as each falls due.
+func (f *Fetcher) route() {
+	for f.ctx.Err() == nil {
+		due, later := f.dueCursors()
+		if len(due) == 0 {
+			select {
+			case <-f.unrouted:
+			case <-later:
+			case <-f.ctx.Done():
+			}
+			continue
+		}
+		parts := make([]wire.Partition, len(due))
+		for i, c := range due {
+			parts[i] = c.partition
+		}
+		leaders := f.client.locate(f.ctx, parts)
+
+		f.mu.Lock()
+		for i, c := range due {
+			switch l := leaders[i]; {
+			case f.cursors[c.partition] != c || f.ctx.Err() != nil:
+			case l.err != nil:
+				f.fail(c, l.err)
+			default:
+				c.attach(f.source(l.addr), l.epoch)
+				c.schedule(f.share())
+			}
+		}
+		f.mu.Unlock()
+	}
+}
+
+// dueCursors returns the cursors to route now, and a channel that fires when the
+// next of the others falls due.
+func (f *Fetcher) dueCursors() (due []*cursor, later <-chan time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	var next time.Time
+	for _, c := range f.cursors {
+		switch {
+		case c.source != nil || c.ended:
+		case !c.retryAt.After(now):
+			due = append(due, c)
+		case next.IsZero() || c.retryAt.Before(next):
+			next = c.retryAt
+		}
+	}
+	if !next.IsZero() {
+		later = time.After(next.Sub(now))
+	}
+	return due, later
+}
+
+// fail sends c back to be routed after a pause, or ends it if err is final.
+func (f *Fetcher) fail(c *cursor, err error) {
+	c.detach()
+	f.client.forget(c.partition.Topic)
+	if wait, again := f.client.backoff(&c.failures, "fetch records", err); again {
+		c.retryAt = time.Now().Add(wait)
+		f.unrouted.raise()
+		return
+	}
+	c.end(err)
+	f.ready.raise()
+}

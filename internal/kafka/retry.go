@@ -1,0 +1,97 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// missingPatience is how long a topic may stay unknown. Brokers learn of a
+	// new one at different times.
+	missingPatience = 5 * time.Second
+	// Failures are reported once they have lasted warnAfter, and then once in
+	// warnEvery for the whole Client.
+	warnAfter = 2 * time.Second
+	warnEvery = 10 * time.Second
+)
+
+// streak is a run of failures of one operation. The zero value has seen none.
+type streak struct {
+	since        time.Time
+	missingSince time.Time
+}
+
+// backoff adds err to the streak. It returns how long to wait before the next
+// attempt, or false if there should be none.
+//
+// The wait is a fraction of the time spent failing so far, so recovery is
+// noticed within that fraction, be it after milliseconds or minutes.
+func (c *Client) backoff(s *streak, op string, err error) (time.Duration, bool) {
+	now := time.Now()
+	if s.since.IsZero() {
+		s.since = now
+	}
+	class := classify(err)
+	if class != missing {
+		s.missingSince = time.Time{}
+	} else if s.missingSince.IsZero() {
+		s.missingSince = now
+	}
+	if class > missing || class == missing && now.Sub(s.missingSince) >= missingPatience {
+		return 0, false
+	}
+
+	failing := now.Sub(s.since)
+	if failing >= warnAfter && c.mayWarn(now) {
+		c.cfg.Logger.Warn("Kafka request keeps failing; retrying",
+			"operation", op, "for", failing.Round(time.Second), "error", err)
+	}
+	if class == busy {
+		return min(max(failing/4, 2*time.Millisecond), 100*time.Millisecond), true
+	}
+	wait := min(max(failing/3, 10*time.Millisecond), time.Second)
+	return wait - rand.N(wait/4), true
+}
+
+func (c *Client) mayWarn(now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(c.warned) < warnEvery {
+		return false
+	}
+	c.warned = now
+	return true
+}
+
+// retry runs attempt until it succeeds, fails for good, or ctx ends. op says
+// what is being done, for errors and warnings.
+func (c *Client) retry(ctx context.Context, op string, attempt func() error) error {
+	var s streak
+	var last error
+	for ctx.Err() == nil {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		last = err
+		wait, again := c.backoff(&s, op, err)
+		if !again {
+			return fmt.Errorf("%s: %w", op, err)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		case <-c.life.Done():
+			return fmt.Errorf("%s: %w", op, ErrClosed)
+		}
+	}
+	if last != nil {
+		return fmt.Errorf("%s: %w (last failure: %s)", op, ctx.Err(), last.Error())
+	}
+	return fmt.Errorf("%s: %w", op, ctx.Err())
+}

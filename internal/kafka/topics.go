@@ -1,0 +1,270 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// defaultMaxMessageBytes is Kafka's default for max.message.bytes.
+const defaultMaxMessageBytes = 1<<20 + 12
+
+// TopicInfo describes a topic that exists.
+type TopicInfo struct {
+	Partitions int32
+	// MaxMessageBytes is the largest batch that the topic accepts, or Kafka's
+	// default where Configs is nil.
+	MaxMessageBytes int
+	// Configs holds the effective settings, inherited ones included. It is nil
+	// if the client is not authorised to read them.
+	Configs map[string]string
+}
+
+// TopicSpec describes a topic to create.
+type TopicSpec struct {
+	Name       string
+	Partitions int32
+	// Replication is the number of replicas, or 0 for the brokers' default.
+	Replication int16
+	Configs     map[string]string
+}
+
+// DescribeTopics asks the cluster about the named topics. Those that do not
+// exist are absent from the result, and are never created by asking.
+func (c *Client) DescribeTopics(ctx context.Context, names []string) (map[string]TopicInfo, error) {
+	var infos map[string]TopicInfo
+	err := c.retry(ctx, "describe topics", func() error {
+		counts, err := c.partitionCounts(ctx, names)
+		if err != nil {
+			return err
+		}
+		configs, err := c.topicConfigs(ctx, slices.Collect(maps.Keys(counts)))
+		if err != nil {
+			return err
+		}
+		infos = make(map[string]TopicInfo, len(counts))
+		for name, n := range counts {
+			infos[name] = TopicInfo{Partitions: n, MaxMessageBytes: maxMessageBytes(configs[name]), Configs: configs[name]}
+		}
+		return nil
+	})
+	return infos, err
+}
+
+// partitionCounts asks once, and leaves out the topics that do not exist.
+func (c *Client) partitionCounts(ctx context.Context, names []string) (map[string]int32, error) {
+	resp, err := c.metadata(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[string]int32, len(names))
+	for _, t := range resp.Topics {
+		if t.Err != sarama.ErrUnknownTopicOrPartition {
+			counts[t.Name] = int32(len(t.Partitions))
+			err = Worst(err, Refusal(t.Err, topicSubject(t.Name)))
+		}
+	}
+	return counts, err
+}
+
+// topicConfigs asks once, leaves out the topics whose settings the client may
+// not read, and caches each topic's batch limit.
+func (c *Client) topicConfigs(ctx context.Context, names []string) (map[string]map[string]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	req := &sarama.DescribeConfigsRequest{Version: 2}
+	for _, name := range names {
+		req.Resources = append(req.Resources, &sarama.ConfigResource{Type: sarama.TopicResource, Name: name})
+	}
+	configs := make(map[string]map[string]string, len(names))
+	err := c.ask(ctx, func(b *sarama.Broker) error {
+		resp, err := b.DescribeConfigs(req)
+		if err != nil {
+			return err
+		}
+		for _, r := range resp.Resources {
+			code := sarama.KError(r.ErrorCode)
+			if code == sarama.ErrTopicAuthorizationFailed || code == sarama.ErrClusterAuthorizationFailed {
+				continue
+			}
+			err = Worst(err, Refusal(code, topicSubject(r.Name)))
+			configs[r.Name] = make(map[string]string, len(r.Configs))
+			for _, entry := range r.Configs {
+				configs[r.Name][entry.Name] = entry.Value
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range names {
+		c.batchLimits[name] = maxMessageBytes(configs[name])
+	}
+	return configs, nil
+}
+
+func maxMessageBytes(configs map[string]string) int {
+	if n, err := strconv.Atoi(configs["max.message.bytes"]); err == nil {
+		return n
+	}
+	return defaultMaxMessageBytes
+}
+
+// batchLimit returns a topic's max.message.bytes, from the cache if it can.
+func (c *Client) batchLimit(ctx context.Context, topic string) (int, error) {
+	c.mu.Lock()
+	limit, ok := c.batchLimits[topic]
+	c.mu.Unlock()
+	if ok {
+		return limit, nil
+	}
+	err := c.retry(ctx, "describe topics", func() error {
+		configs, err := c.topicConfigs(ctx, []string{topic})
+		limit = maxMessageBytes(configs[topic])
+		return err
+	})
+	return limit, err
+}
+
+// CreateTopics creates those of the topics that do not exist, and leaves the
+// others as they are. It returns once every partition's leader answers.
+func (c *Client) CreateTopics(ctx context.Context, specs []TopicSpec) error {
+	if len(specs) == 0 {
+		return nil
+	}
+	req := &sarama.CreateTopicsRequest{Version: 4, Timeout: brokerTimeout, TopicDetails: map[string]*sarama.TopicDetail{}}
+	for _, spec := range specs {
+		detail := &sarama.TopicDetail{
+			NumPartitions:     spec.Partitions,
+			ReplicationFactor: cmp.Or(spec.Replication, -1),
+			ConfigEntries:     make(map[string]*string, len(spec.Configs)),
+		}
+		for key, value := range spec.Configs {
+			detail.ConfigEntries[key] = &value
+		}
+		req.TopicDetails[spec.Name] = detail
+	}
+	names := slices.Sorted(maps.Keys(req.TopicDetails))
+
+	var parts []wire.Partition
+	err := c.retry(ctx, "create topics", func() error {
+		err := c.askController(ctx, func(b *sarama.Broker) error {
+			resp, err := b.CreateTopics(req)
+			if err != nil {
+				return err
+			}
+			for name, result := range resp.TopicErrors {
+				if result.Err != sarama.ErrTopicAlreadyExists {
+					err = Worst(err, explained(result.Err, topicSubject(name), result.ErrMsg))
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		counts, err := c.partitionCounts(ctx, names)
+		if err != nil {
+			return err
+		}
+		parts = parts[:0]
+		for _, name := range names {
+			if counts[name] == 0 {
+				return fmt.Errorf("%s: %w", topicSubject(name), errOmitted)
+			}
+			for i := range counts[name] {
+				parts = append(parts, wire.Partition{Topic: name, Index: i})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.HighWatermarks(ctx, parts)
+	return err
+}
+
+// DeleteTopics deletes those of the topics that exist, and returns once
+// DescribeTopics no longer finds them.
+func (c *Client) DeleteTopics(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	return c.retry(ctx, "delete topics", func() error {
+		err := c.askController(ctx, func(b *sarama.Broker) error {
+			resp, err := b.DeleteTopics(&sarama.DeleteTopicsRequest{Version: 3, Topics: names, Timeout: brokerTimeout})
+			if err != nil {
+				return err
+			}
+			for name, code := range resp.TopicErrorCodes {
+				c.forget(name)
+				if code != sarama.ErrUnknownTopicOrPartition {
+					err = Worst(err, Refusal(code, topicSubject(name)))
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		left, err := c.partitionCounts(ctx, names)
+		for name := range left {
+			err = Worst(err, Refusal(sarama.ErrRequestTimedOut, "deletion of "+topicSubject(name)))
+		}
+		return err
+	})
+}
+
+// askController runs exchange once on the broker that takes changes to topics.
+func (c *Client) askController(ctx context.Context, exchange func(*sarama.Broker) error) error {
+	resp, err := c.metadata(ctx, nil)
+	if err != nil {
+		return err
+	}
+	addr, ok := brokerAddrs(resp)[resp.ControllerID]
+	if !ok {
+		return Refusal(sarama.ErrNotController, "cluster")
+	}
+	return c.pool.call(ctx, addr, requestTimeout, exchange)
+}
+
+// DeleteRecords moves the start of each partition up to the given offset.
+func (c *Client) DeleteRecords(ctx context.Context, before map[wire.Partition]int64) error {
+	parts := slices.Collect(maps.Keys(before))
+	return c.eachLeader(ctx, "delete records", parts, func(b *sarama.Broker, indexes []int, errs []error) error {
+		req := &sarama.DeleteRecordsRequest{Version: 1, Timeout: brokerTimeout, Topics: map[string]*sarama.DeleteRecordsRequestTopic{}}
+		for _, i := range indexes {
+			p := parts[i]
+			if req.Topics[p.Topic] == nil {
+				req.Topics[p.Topic] = &sarama.DeleteRecordsRequestTopic{PartitionOffsets: map[int32]int64{}}
+			}
+			req.Topics[p.Topic].PartitionOffsets[p.Index] = before[p]
+		}
+		resp, err := b.DeleteRecords(req)
+		if err != nil {
+			return err
+		}
+		for _, i := range indexes {
+			p := parts[i]
+			if t := resp.Topics[p.Topic]; t != nil && t.Partitions[p.Index] != nil {
+				errs[i] = partitionRefusal(t.Partitions[p.Index].Err, p)
+			} else {
+				errs[i] = Omitted(p)
+			}
+		}
+		return nil
+	})
+}
