@@ -1,0 +1,3 @@
+// Package backendtest holds the tests that every [store.Backend] must pass.
+// [Run] runs them.
+package backendtest

@@ -1,0 +1,12 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/kappa/kappa/internal/backendtest"
+	"github.com/kappa/kappa/store"
+)
+
+func TestMemoryContract(t *testing.T) {
+	backendtest.Run(t, backendtest.Subject{Backend: store.Memory()})
+}
