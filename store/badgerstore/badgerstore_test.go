@@ -1,0 +1,297 @@
+package badgerstore
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/kappa/kappa/internal/backendtest"
+	"github.com/kappa/kappa/store"
+)
+
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(childDirVariable); dir != "" {
+		runChild(dir)
+	}
+	// Badger leaves these two behind when its Open fails.
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("github.com/dgraph-io/badger/v4.(*DB).monitorCache"),
+		goleak.IgnoreAnyFunction("github.com/dgraph-io/ristretto/v2/z.(*AllocatorPool).freeupAllocators"))
+}
+
+// shrink makes Badger flush and compact after kilobytes. Large values then no
+// longer fit a transaction, and go to the value log.
+func shrink(o *badger.Options) {
+	o.MemTableSize, o.ValueThreshold = 512<<10, 8<<10
+	o.BaseTableSize, o.BaseLevelSize = 32<<10, 64<<10
+	o.LevelSizeMultiplier, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 1, 100
+}
+
+func TestContract(t *testing.T) {
+	t.Run("Defaults", func(t *testing.T) {
+		backendtest.Run(t, backendtest.Subject{Backend: New(Options{}), Durable: true})
+	})
+	t.Run("CompressedPool", func(t *testing.T) {
+		backendtest.Run(t, backendtest.Subject{Backend: New(Options{Databases: 2, Compress: true}), Durable: true})
+	})
+	t.Run("Compacting", func(t *testing.T) {
+		// Compaction has run this often when so many tables have been the
+		// newest one below level 0.
+		const compactions = 4
+		newest := make(map[uint64]bool)
+		backendtest.Run(t, backendtest.Subject{Backend: backend{adjust: shrink}, Durable: true, Churned: func(db store.Database) bool {
+			var id uint64
+			for _, table := range firstEngine(db).db.Tables() {
+				if table.Level > 0 {
+					id = max(id, table.ID)
+				}
+			}
+			newest[id] = true
+			return len(newest) > compactions
+		}})
+	})
+}
+
+func firstEngine(db store.Database) *engine { return db.(*database).engines[0] }
+
+// site is a directory in which databases are opened, and their log.
+type site struct {
+	testing.TB
+	dir string
+
+	mu  sync.Mutex
+	log bytes.Buffer
+}
+
+func newSite(tb testing.TB) *site { return &site{TB: tb, dir: tb.TempDir()} }
+
+func (s *site) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.Write(p)
+}
+
+func (s *site) logged() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.String()
+}
+
+func (s *site) open(b store.Backend) store.Database {
+	db, err := b.Open(store.Environment{Dir: s.dir, Memory: 64 << 20, Logger: slog.New(slog.NewTextHandler(s, nil))})
+	require.NoError(s, err)
+	s.Cleanup(func() { require.NoError(s, db.Close()) })
+	return db
+}
+
+func (s *site) shard(db store.Database, name string) store.Shard {
+	found, err := db.Shard(name)
+	require.NoError(s, err)
+	return found
+}
+
+func (s *site) fill(db store.Database, name string, keys int) {
+	require.NoError(s, s.shard(db, name).Write(numbered(keys, []byte("a value to look for")), []byte("checkpoint")))
+}
+
+func (s *site) names(db store.Database) []string {
+	names, err := db.Names()
+	require.NoError(s, err)
+	return names
+}
+
+func (s *site) files(pattern string) []string {
+	paths, err := filepath.Glob(filepath.Join(s.dir, pattern))
+	require.NoError(s, err)
+	return paths
+}
+
+func numberedKey(i int) string { return fmt.Sprintf("key-%08d", i) }
+
+func numbered(keys int, value []byte) []store.Change {
+	changes := make([]store.Change, keys)
+	for i := range changes {
+		changes[i] = store.Change{Key: numberedKey(i), Value: value}
+	}
+	return changes
+}
+
+func TestNothingRunsBeforeAWriteOrAfterClose(t *testing.T) {
+	before := goleak.IgnoreCurrent()
+	s := newSite(t)
+	db := s.open(New(Options{Compress: true}))
+	_, err := s.shard(db, "a").Get([]byte("key"))
+	require.NoError(t, err)
+	assert.Empty(t, s.files("*"))
+	goleak.VerifyNone(t, before)
+
+	s.fill(db, "a", 10_000)
+	require.NoError(t, db.Drop("a"))
+	require.NoError(t, db.Close())
+	goleak.VerifyNone(t, before)
+	assert.Empty(t, s.logged(), "Badger's information is logged as debugging")
+
+	s.open(New(Options{}))
+	assert.Empty(t, s.files("*"), "a database without shards is deleted")
+}
+
+func TestPoolSize(t *testing.T) {
+	assert.Equal(t, 1, defaultPoolSize(0, 1))
+	assert.Equal(t, 1, defaultPoolSize(64<<20, 16))
+	assert.Equal(t, 2, defaultPoolSize(256<<20, 16))
+	assert.Equal(t, 3, defaultPoolSize(8<<30, 6))
+	assert.Equal(t, 4, defaultPoolSize(8<<30, 64))
+
+	_, err := New(Options{Databases: -1}).Open(store.Environment{})
+	require.ErrorContains(t, err, "Options.Databases is -1")
+}
+
+func TestShardsSpreadAndSurviveASmallerPool(t *testing.T) {
+	s := newSite(t)
+	db := s.open(New(Options{Databases: 3}))
+	for _, name := range []string{"a", "b", "c"} {
+		s.fill(db, name, 1)
+	}
+	assert.Len(t, s.files("badger-*"), 3)
+	require.NoError(t, db.Close())
+	assert.Equal(t, []string{"a", "b", "c"}, s.names(s.open(New(Options{Databases: 1}))))
+}
+
+func TestSweepResumesAfterARestart(t *testing.T) {
+	const keys = 3 * entriesPerTxn
+	s := newSite(t)
+	db := s.open(New(Options{}))
+	s.fill(db, "dropped", keys)
+	s.fill(db, "kept", 10)
+	count := func(id uint64, tag byte) (n int) {
+		assert.NoError(t, firstEngine(db).scan(makeKey(id, tag, ""), endOf(id, tag), false, func(_, _ []byte) bool {
+			n++
+			return true
+		}))
+		return n
+	}
+
+	e := firstEngine(db)
+	e.stopSweeper()
+	e.sweeper.Wait()
+	require.NoError(t, db.Drop("dropped"))
+	_, err := e.sweepStep()
+	require.NoError(t, err)
+	require.Equal(t, keys-(entriesPerTxn-1), count(1, tagEntry))
+	require.NoError(t, db.Close())
+
+	db = s.open(New(Options{}))
+	swept := func() bool { return count(catalogID, tagDropped) == 0 }
+	require.Eventually(t, swept, time.Minute, 10*time.Millisecond)
+	assert.Zero(t, count(1, tagEntry))
+	assert.Equal(t, 10, count(2, tagEntry))
+
+	require.NoError(t, db.Drop("kept"))
+	require.Eventually(t, swept, time.Minute, 10*time.Millisecond, "a drop wakes the sweeper")
+	assert.Zero(t, count(2, tagEntry))
+}
+
+func TestCompactionDiscardsOldVersions(t *testing.T) {
+	s := newSite(t)
+	db := s.open(backend{adjust: shrink})
+	const keys, rounds = 2000, 10
+	for range rounds {
+		s.fill(db, "a", keys)
+	}
+	require.Eventually(t, func() bool {
+		var stored uint32
+		for _, table := range firstEngine(db).db.Tables() {
+			stored += table.KeyCount
+		}
+		return stored > 0 && stored < 2*keys
+	}, time.Minute, 10*time.Millisecond)
+}
+
+func TestAnOpenScanHoldsBackDiscarding(t *testing.T) {
+	v := versions{latest: 5}
+	first := v.pin()
+	assert.EqualValues(t, 5, v.advance())
+	second := v.pin()
+	v.unpin(first)
+	assert.EqualValues(t, 6, v.advance())
+	v.unpin(second)
+	assert.EqualValues(t, 8, v.advance())
+}
+
+func TestScanIsNotSlowedByDeletesBeyondItsBounds(t *testing.T) {
+	const keys = 20_000
+	s := newSite(t)
+	a := s.shard(s.open(New(Options{})), "a")
+	changes := numbered(keys, nil)
+	changes[keys/2].Value = []byte("live")
+	require.NoError(t, a.Write(changes, nil))
+
+	fastest := func(from, to []byte, reverse bool) time.Duration {
+		best := time.Hour
+		for range 5 {
+			began, seen := time.Now(), 0
+			require.NoError(t, a.Scan(from, to, reverse, func(_, _ []byte) bool { seen++; return true }))
+			best = min(best, time.Since(began))
+			require.Equal(t, 1, seen)
+		}
+		return best
+	}
+	for _, reverse := range []bool{false, true} {
+		narrow := fastest([]byte(numberedKey(keys/2-1)), []byte(numberedKey(keys/2+1)), reverse)
+		assert.Less(t, 20*narrow, fastest(nil, nil, reverse))
+	}
+}
+
+func TestMisuseIsAnError(t *testing.T) {
+	s := newSite(t)
+	db := s.open(New(Options{}))
+	s.fill(db, "a", 1)
+	s.fill(db, "b", 1)
+	a, b := s.shard(db, "a"), s.shard(db, "b")
+	require.ErrorContains(t, a.Write([]store.Change{{Key: strings.Repeat("k", maxKey+1)}}, nil), "a key of 61001 bytes")
+	require.ErrorContains(t, a.Write(numbered(1, make([]byte, maxValue+1)), nil), "a value of 1001001")
+	require.NoError(t, db.Drop("b"))
+	require.ErrorIs(t, b.Write(nil, nil), errDropped)
+
+	require.NoError(t, db.Close())
+	_, err := a.Get(nil)
+	require.ErrorIs(t, err, errClosed)
+	require.ErrorIs(t, a.Scan(nil, nil, false, nil), errClosed)
+	require.Error(t, a.Write(nil, nil))
+	assert.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+}
+
+func BenchmarkWrite(b *testing.B) {
+	const keys = 50_000
+	s := newSite(b)
+	a, changes := s.shard(s.open(New(Options{})), "a"), numbered(keys, make([]byte, 100))
+	b.ReportAllocs()
+	for b.Loop() {
+		require.NoError(b, a.Write(changes, []byte("checkpoint")))
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*keys), "ns/key")
+}
+
+func BenchmarkGet(b *testing.B) {
+	const keys = 200_000
+	s := newSite(b)
+	a, changes := s.shard(s.open(New(Options{})), "a"), numbered(keys, make([]byte, 100))
+	require.NoError(b, a.Write(changes, nil))
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i += 7919 {
+		if value, err := a.Get([]byte(changes[i%keys].Key)); value == nil {
+			b.Fatal("no value", err)
+		}
+	}
+}
