@@ -14,8 +14,10 @@ import (
 
 // Client is a connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	cfg  Config
-	pool *pool
+	cfg Config
+	// A broker enforces a quota by stalling the connection that exceeded it, so
+	// fetches and writes keep to connections of their own.
+	control, fetches, writes *pool
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
@@ -50,7 +52,7 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 		fetchers:     map[*Fetcher]struct{}{},
 	}
 	c.life, c.end = context.WithCancel(context.Background())
-	c.pool = newPool(c.life, cfg)
+	c.control, c.fetches, c.writes = newPool(c.life, cfg), newPool(c.life, cfg), newPool(c.life, cfg)
 	if err := c.bootstrap(ctx); err != nil {
 		_ = c.Close()
 		if ctx.Err() != nil {
@@ -110,7 +112,7 @@ func (c *Client) greetAny(ctx context.Context, addrs []string, remedy string) (s
 
 func (c *Client) greet(ctx context.Context, addr string) error {
 	var resp *sarama.ApiVersionsResponse
-	err := c.pool.call(ctx, addr, requestTimeout, func(b *sarama.Broker) (err error) {
+	err := c.control.call(ctx, addr, requestTimeout, func(b *sarama.Broker) (err error) {
 		resp, err = b.ApiVersions(&sarama.ApiVersionsRequest{})
 		return err
 	})
@@ -138,7 +140,9 @@ func (c *Client) Close() error {
 	for f := range fetchers {
 		f.Close()
 	}
-	c.pool.close()
+	c.control.close()
+	c.fetches.close()
+	c.writes.close()
 	return nil
 }
 
@@ -147,7 +151,7 @@ func (c *Client) ask(ctx context.Context, exchange func(*sarama.Broker) error) e
 	c.mu.Lock()
 	addr := c.informant
 	c.mu.Unlock()
-	err := c.pool.call(ctx, addr, requestTimeout, exchange)
+	err := c.control.call(ctx, addr, requestTimeout, exchange)
 	if _, silent := errors.AsType[*linkError](err); silent {
 		c.replaceInformant(addr)
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/rcrowley/go-metrics"
 )
 
 // Config says how to reach a cluster.
@@ -88,26 +87,3 @@ func (cfg Config) sarama(sock net.Conn) *sarama.Config {
 type dialed struct{ sock net.Conn }
 
 func (d dialed) Dial(_, _ string) (net.Conn, error) { return d.sock, nil }
-
-// noMetrics is a registry that records nothing. A real meter would start a
-// goroutine that lasts as long as the process.
-type noMetrics struct{}
-
-func (noMetrics) GetOrRegister(_ string, metric any) any {
-	switch metric.(type) {
-	case func() metrics.Meter:
-		return metrics.NilMeter{}
-	case func() metrics.Histogram:
-		return metrics.NilHistogram{}
-	default:
-		return metrics.NilCounter{}
-	}
-}
-
-func (noMetrics) Each(func(string, any))            {}
-func (noMetrics) Get(string) any                    { return nil }
-func (noMetrics) GetAll() map[string]map[string]any { return nil }
-func (noMetrics) Register(string, any) error        { return nil }
-func (noMetrics) RunHealthchecks()                  {}
-func (noMetrics) Unregister(string)                 {}
-func (noMetrics) UnregisterAll()                    {}

@@ -52,7 +52,7 @@ func (co Coordinator) Do(ctx context.Context, op string, exchange func(*sarama.B
 		if err != nil {
 			return err
 		}
-		err = c.pool.call(ctx, addr, cmp.Or(co.timeout, requestTimeout), exchange)
+		err = c.control.call(ctx, addr, cmp.Or(co.timeout, requestTimeout), exchange)
 		if err != nil && classify(err) == moved {
 			c.mu.Lock()
 			delete(c.coordinators, co.key)

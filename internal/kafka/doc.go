@@ -16,7 +16,7 @@
 //
 // # Connections
 //
-// A request has a connection to itself, borrowed from the Client's pool, so a
+// A request has a connection to itself, borrowed from the Client, so a
 // long poll or a group join never holds up another call. A call is cancelled by
 // closing its socket, and a connection that saw a failure is never used again.
 //
@@ -31,6 +31,8 @@
 //
 // sarama's only limit on decompression is a global that is off by default.
 // Importing this package sets it to 256 MiB a batch, unless it is set already.
+// sarama also adds a meter to go-metrics' default registry for each topic
+// fetched. A Fetcher puts an inert one there first, which starts no goroutine.
 //
 // [Coordinator], [Sender], [Refusal] and [Worst] are for the packages txn and
 // group. No other part of the API involves a sarama type.

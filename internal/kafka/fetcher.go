@@ -91,6 +91,7 @@ func (c *Client) NewFetcher(cfg FetcherConfig) *Fetcher {
 // Add starts reading p at offset, discarding whatever was buffered or in flight
 // for it.
 func (f *Fetcher) Add(p wire.Partition, offset int64) {
+	muteFetchMeter(p.Topic)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.remove(p)

@@ -126,7 +126,7 @@ func (f *Fetcher) fetch(addr string, wait time.Duration, legs []leg) error {
 		req.AddBlock(g.cursor.partition.Topic, g.cursor.partition.Index, g.offset, int32(g.limit), g.epoch)
 	}
 	var resp *sarama.FetchResponse
-	err := f.client.pool.call(f.ctx, addr, wait+requestTimeout, func(b *sarama.Broker) (err error) {
+	err := f.client.fetches.call(f.ctx, addr, wait+requestTimeout, func(b *sarama.Broker) (err error) {
 		if resp, err = b.Fetch(req); err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ type leaderExchange func(b *sarama.Broker, indexes []int, errs []error) error
 
 // eachLeader puts one request to each leader of parts, and repeats that for the
 // partitions that failed until all have succeeded.
-func (c *Client) eachLeader(ctx context.Context, op string, parts []wire.Partition, exchange leaderExchange) error {
+func (c *Client) eachLeader(ctx context.Context, op string, via *pool, parts []wire.Partition, exchange leaderExchange) error {
 	done := make([]bool, len(parts))
 	return c.retry(ctx, op, func() error {
 		errs := make([]error, len(parts))
@@ -149,7 +149,7 @@ func (c *Client) eachLeader(ctx context.Context, op string, parts []wire.Partiti
 		}
 
 		send := func(addr string, indexes []int) {
-			err := c.pool.call(ctx, addr, requestTimeout, func(b *sarama.Broker) error {
+			err := via.call(ctx, addr, requestTimeout, func(b *sarama.Broker) error {
 				return exchange(b, indexes, errs)
 			})
 			for _, i := range indexes {

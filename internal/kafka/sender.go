@@ -167,7 +167,7 @@ func fromMillis(millis int64) time.Time {
 
 func (s *Sender) produce(ctx context.Context, parts []wire.Partition, batches []*sarama.RecordBatch, ends map[wire.Partition]int64) error {
 	bases := make([]int64, len(parts))
-	err := s.client.eachLeader(ctx, "write records", parts, func(b *sarama.Broker, indexes []int, errs []error) error {
+	err := s.client.eachLeader(ctx, "write records", s.client.writes, parts, func(b *sarama.Broker, indexes []int, errs []error) error {
 		req := &sarama.ProduceRequest{
 			Version:         8,
 			TransactionalID: s.txnID,

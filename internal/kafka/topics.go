@@ -238,13 +238,13 @@ func (c *Client) askController(ctx context.Context, exchange func(*sarama.Broker
 	if !ok {
 		return Refusal(sarama.ErrNotController, "cluster")
 	}
-	return c.pool.call(ctx, addr, requestTimeout, exchange)
+	return c.control.call(ctx, addr, requestTimeout, exchange)
 }
 
 // DeleteRecords moves the start of each partition up to the given offset.
 func (c *Client) DeleteRecords(ctx context.Context, before map[wire.Partition]int64) error {
 	parts := slices.Collect(maps.Keys(before))
-	return c.eachLeader(ctx, "delete records", parts, func(b *sarama.Broker, indexes []int, errs []error) error {
+	return c.eachLeader(ctx, "delete records", c.control, parts, func(b *sarama.Broker, indexes []int, errs []error) error {
 		req := &sarama.DeleteRecordsRequest{Version: 1, Timeout: brokerTimeout, Topics: map[string]*sarama.DeleteRecordsRequestTopic{}}
 		for _, i := range indexes {
 			p := parts[i]
