@@ -133,18 +133,21 @@ func (p *Producer) write(ctx context.Context, batches []wire.Batch, offsets map[
 	if len(offsets) == 0 {
 		return p.session.sender.Send(ctx, batches, p.ends)
 	}
-	offsetsCtx, cancel := context.WithCancel(ctx)
+	// A failed write stops the wait for a rebalance, but cuts off no request:
+	// that would leave a stray.
+	patience, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sent := make(chan error, 1)
 	go func() {
 		err := p.session.sender.Send(ctx, batches, p.ends)
 		if err != nil {
-			// The offsets may be waiting for a rebalance to end.
 			cancel()
 		}
 		sent <- err
 	}()
-	err := p.session.commitOffsets(offsetsCtx, offsets, lease)
+	err := p.session.commitOffsets(ctx, offsets, func(refused int32) (Identity, error) {
+		return lease.Identity(patience, refused)
+	})
 	return cmp.Or(<-sent, err)
 }
 

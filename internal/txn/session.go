@@ -76,7 +76,8 @@ func (s *session) addPartitions(ctx context.Context, parts []wire.Partition) err
 	})
 }
 
-func (s *session) commitOffsets(ctx context.Context, offsets map[wire.Partition]wire.Offset, lease Lease) error {
+// commitOffsets adds offsets to the transaction. identify is as [Lease.Identity].
+func (s *session) commitOffsets(ctx context.Context, offsets map[wire.Partition]wire.Offset, identify func(refused int32) (Identity, error)) error {
 	err := s.txn.Do(ctx, "add offsets to a transaction", func(b *sarama.Broker) error {
 		resp, err := b.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
 			Version: 1, TransactionalID: s.cfg.ID, ProducerID: s.id, ProducerEpoch: s.epoch, GroupID: s.cfg.Group,
@@ -105,7 +106,7 @@ func (s *session) commitOffsets(ctx context.Context, offsets map[wire.Partition]
 		})
 	}
 	for refused := int32(-1); ; refused = req.GenerationID {
-		who, err := lease.Identity(ctx, refused)
+		who, err := identify(refused)
 		if err != nil {
 			return fmt.Errorf("%w: commit offsets of group %q: %w", ErrInterrupted, s.cfg.Group, err)
 		}
