@@ -1,0 +1,57 @@
+package state
+
+import "slices"
+
+// rowOverhead estimates what a cached row costs besides its key and value: the
+// row itself, a map slot, and an LRU or index node.
+const rowOverhead = 200
+
+// usage is memory in bytes. Dirty rows are also counted as pinned.
+type usage struct{ clean, pinned, dirty int64 }
+
+// Cache is the memory budget that the stores of one goroutine share. It evicts
+// clean rows by itself. Pinned rows are the owner's to bound, by committing and
+// writing back.
+type Cache struct {
+	limit    int64
+	total    usage
+	sections []section
+}
+
+// NewCache returns a cache of limit bytes.
+func NewCache(limit int64) *Cache { return &Cache{limit: limit} }
+
+// Dirty is the size of the rows changed since they were last sealed.
+func (c *Cache) Dirty() int64 { return c.total.dirty }
+
+// Pinned is the size of the rows that the backend does not hold yet.
+func (c *Cache) Pinned() int64 { return c.total.pinned }
+
+// Size is the size of all cached rows.
+func (c *Cache) Size() int64 { return c.total.clean + c.total.pinned }
+
+// trim evicts from the sections with the most clean bytes. It goes a little
+// below the limit, so that the search for a victim is rare.
+func (c *Cache) trim() {
+	if c.Size() <= c.limit {
+		return
+	}
+	target := c.limit - c.limit/64
+	for c.total.clean > 0 && c.Size() > target {
+		victim := slices.MaxFunc(c.sections, func(a, b section) int {
+			return int(min(max(a.usage().clean-b.usage().clean, -1), 1))
+		})
+		floor := victim.usage().clean / 2
+		for victim.evict() && c.Size() > target && victim.usage().clean > floor {
+			continue
+		}
+	}
+}
+
+func (c *Cache) forget(s section) {
+	u := s.usage()
+	c.total.clean -= u.clean
+	c.total.pinned -= u.pinned
+	c.total.dirty -= u.dirty
+	c.sections = slices.DeleteFunc(c.sections, func(other section) bool { return other == s })
+}

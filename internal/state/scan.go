@@ -1,0 +1,204 @@
+package state
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+)
+
+// A scan reads a page at a time, so that no iterator is open while the caller
+// changes rows. Pages start small because many scans stop at their first row.
+const (
+	firstPage = 4
+	lastPage  = 512
+	aheadPage = 64
+)
+
+// After returns the first key above all that start with prefix, or "" if there
+// is none.
+func After(prefix string) string {
+	b := []byte(prefix)
+	for len(b) > 0 && b[len(b)-1] == 0xFF {
+		b = b[:len(b)-1]
+	}
+	if len(b) > 0 {
+		b[len(b)-1]++
+	}
+	return string(b)
+}
+
+// bound converts a bound for a [Source], to which open means nil.
+func bound(key string) []byte {
+	if key == "" {
+		return nil
+	}
+	return []byte(key)
+}
+
+// Scan yields the live rows with from <= key < to, where an empty to is the
+// section's end. Call [Section.Load] before using a row's Value. The caller may
+// change the section meanwhile: a row that is changed or deleted before its turn
+// is seen as it then is, and one that is added may or may not be seen.
+func (s *Section[V]) Scan(from, to string, reverse bool) iter.Seq2[*Row[V], error] {
+	return func(yield func(*Row[V], error) bool) {
+		from, to := max(from, s.prefix), to
+		if to == "" {
+			to = After(s.prefix)
+		}
+		var page []*Row[V]
+		for size := firstPage; to == "" || from < to; size = min(size*4, lastPage) {
+			var last string
+			var more bool
+			var err error
+			if page, last, more, err = s.page(page[:0], from, to, reverse, size); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, r := range page {
+				if r.place == loose {
+					if newer := s.cached(r.key); newer != nil {
+						r = newer
+					}
+				}
+				if r.live && !yield(r, nil) {
+					return
+				}
+			}
+			switch {
+			case !more || reverse && last == "":
+				return
+			case reverse:
+				to = last
+			default:
+				from = last + "\x00"
+			}
+		}
+	}
+}
+
+// page returns the live rows from the start of the scan up to and including
+// key last. Without more, that is all of them.
+func (s *Section[V]) page(rows []*Row[V], from, to string, reverse bool, size int) (_ []*Row[V], last string, more bool, err error) {
+	if from < s.ceiling {
+		if rows, last, more, err = s.backendPage(rows, from, to, reverse, size); err != nil {
+			return nil, "", false, err
+		}
+	}
+	fromBackend := len(rows)
+	visit := func(key string, r *Row[V]) bool {
+		switch {
+		case to != "" && key >= to:
+			return reverse
+		case key < from, more && key != last && (key > last) != reverse:
+			return false
+		}
+		rows = append(rows, r)
+		if len(rows)-fromBackend == size {
+			last, more = key, true
+			return false
+		}
+		return true
+	}
+	switch index := s.ordered(); {
+	case !reverse:
+		index.Ascend(from, visit)
+	case to == "":
+		index.Reverse(visit)
+	default:
+		index.Descend(to, visit)
+	}
+	if fromBackend == 0 {
+		return rows, last, more, nil
+	}
+	slices.SortFunc(rows, func(a, b *Row[V]) int { return strings.Compare(a.key, b.key) })
+	if reverse {
+		slices.Reverse(rows)
+	}
+	for more && len(rows) > 0 && rows[len(rows)-1].key != last && (rows[len(rows)-1].key > last) != reverse {
+		rows = rows[:len(rows)-1]
+	}
+	return rows, last, more, nil
+}
+
+// backendPage reads the rows that only the backend has, from size of its keys.
+func (s *Section[V]) backendPage(rows []*Row[V], from, to string, reverse bool, size int) (_ []*Row[V], last string, more bool, err error) {
+	if to == "" || to > s.ceiling {
+		to = s.ceiling
+	}
+	var rowErr error
+	err = s.store.source.Scan(bound(from), bound(to), reverse, func(key, raw []byte) bool {
+		if s.pinned[string(key)] == nil && !s.clean.Contains(view(key)) {
+			var r *Row[V]
+			if r, rowErr = storedRow[V](string(key), bytes.Clone(raw)); rowErr != nil {
+				return false
+			}
+			rows = append(rows, r)
+		}
+		if size--; size == 0 {
+			last, more = string(key), true
+		}
+		return !more
+	})
+	if err == nil {
+		err = rowErr
+	}
+	return rows, last, more, err
+}
+
+func (s *Section[V]) ordered() *btree.Map[string, *Row[V]] {
+	if s.index == nil {
+		s.index = new(btree.Map[string, *Row[V]])
+		for _, r := range s.pinned {
+			if r.live {
+				s.index.Set(r.key, r)
+			}
+		}
+		for _, r := range s.clean.Values() {
+			if r.live {
+				s.index.Set(r.key, r)
+			}
+		}
+	}
+	return s.index
+}
+
+// First returns the first live row at or after from, or nil. It reads ahead
+// into the cache, for a caller that will go on to take the following rows.
+func (s *Section[V]) First(from string) (*Row[V], error) {
+	from = max(from, s.prefix)
+	if from < s.ceiling && (from < s.aheadFrom || from >= s.aheadTo) {
+		if err := s.readAhead(from); err != nil {
+			return nil, err
+		}
+	}
+	var first *Row[V]
+	s.ordered().Ascend(from, func(_ string, r *Row[V]) bool {
+		first = r
+		return false
+	})
+	if from >= s.ceiling || s.aheadTo >= s.ceiling || first != nil && first.key < s.aheadTo {
+		return first, nil
+	}
+	return s.First(s.aheadTo)
+}
+
+// readAhead caches a page of the backend's rows. The cache may be over its
+// limit by that much until the next trim.
+func (s *Section[V]) readAhead(from string) error {
+	s.store.cache.trim()
+	rows, last, more, err := s.backendPage(nil, from, "", false, aheadPage)
+	if err != nil {
+		return err
+	}
+	for _, r := range rows {
+		s.move(r, clean)
+	}
+	s.aheadFrom, s.aheadTo = from, s.ceiling
+	if more {
+		s.aheadTo = last + "\x00"
+	}
+	return nil
+}

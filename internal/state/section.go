@@ -1,0 +1,323 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/tidwall/btree"
+)
+
+// maxPreload bounds what one section reads ahead when it opens, in bytes.
+const maxPreload = 32 << 20
+
+// Section is the rows of a store whose keys start with one prefix. Its methods
+// take whole keys, prefix included, and keep none of the slices passed to them.
+type Section[V any] struct {
+	store  *Store
+	codec  Codec[V]
+	prefix string
+
+	pinned map[string]*Row[V]
+	clean  *simplelru.LRU[string, *Row[V]]
+	dirty  []*Row[V]
+	// index orders the live cached rows. The first scan builds it.
+	index *btree.Map[string, *Row[V]]
+	// ceiling is the first key above all that only the backend may hold, or ""
+	// if the cache has everything.
+	ceiling string
+	// The cache also has every row in [aheadFrom, aheadTo).
+	aheadFrom, aheadTo string
+
+	used    usage
+	scratch []byte
+}
+
+// NewSection opens the part of store under prefix, and reads its highest keys
+// into the cache while there is room. The prefixes of a store's sections must
+// not overlap.
+func NewSection[V any](store *Store, prefix string, codec Codec[V]) (*Section[V], error) {
+	lru, err := simplelru.NewLRU[string, *Row[V]](math.MaxInt, nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &Section[V]{store: store, codec: codec, prefix: prefix, pinned: map[string]*Row[V]{}, clean: lru}
+	store.sections = append(store.sections, s)
+	store.cache.sections = append(store.cache.sections, s)
+	return s, s.preload()
+}
+
+func (s *Section[V]) preload() error {
+	cache := s.store.cache
+	var rowErr error
+	err := s.store.source.Scan(bound(s.prefix), bound(After(s.prefix)), true, func(key, raw []byte) bool {
+		if s.used.clean >= maxPreload || cache.Size() >= cache.limit/2 {
+			s.ceiling = string(key) + "\x00"
+			return false
+		}
+		var r *Row[V]
+		if r, rowErr = storedRow[V](string(key), bytes.Clone(raw)); rowErr == nil {
+			s.move(r, clean)
+		}
+		return rowErr == nil
+	})
+	if err != nil {
+		return err
+	}
+	return rowErr
+}
+
+// Find returns the key's row, or nil if it has no value. Call [Section.Load]
+// before using the row's Value.
+func (s *Section[V]) Find(key []byte) (*Row[V], error) {
+	r := s.cached(view(key))
+	if r == nil {
+		if view(key) >= s.ceiling {
+			return nil, nil
+		}
+		var err error
+		if r, err = s.read(key); err != nil {
+			return nil, err
+		}
+		s.move(r, clean)
+		s.store.cache.trim()
+	}
+	if !r.live {
+		return nil, nil
+	}
+	return r, nil
+}
+
+// Edit returns the key's row, loaded and marked as changed. If the row is not
+// live, the caller sets its Value and Time and calls [Section.Create].
+func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
+	s.store.writes++
+	r := s.pinned[string(key)]
+	if r != nil && r.dirty && !r.encoded {
+		return r, nil
+	}
+	if r == nil {
+		if r, _ = s.clean.Peek(view(key)); r == nil {
+			var err error
+			if r, err = s.read(key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := s.Load(r); err != nil {
+		return nil, err
+	}
+	s.touch(r)
+	return r, nil
+}
+
+// Create makes an edited row live.
+func (s *Section[V]) Create(r *Row[V]) {
+	r.decoded = true
+	s.setLive(r, true)
+}
+
+// Put sets the key's value without reading the old one. The section keeps v.
+func (s *Section[V]) Put(key []byte, time int64, v V) {
+	r := s.overwrite(view(key))
+	r.Value, r.Time = v, time
+	s.Create(r)
+}
+
+// PutBytes is Put for a value that is already encoded. It changes nothing if
+// the row would be too large.
+func (s *Section[V]) PutBytes(key []byte, time int64, value []byte) error {
+	if err := s.checkSize(view(key), len(value)); err != nil {
+		return err
+	}
+	r := s.overwrite(view(key))
+	var zero V
+	r.Value, r.Time, r.raw, r.decoded, r.encoded = zero, time, Join(time, value), false, true
+	s.setLive(r, true)
+	s.resize(r)
+	return nil
+}
+
+// Delete removes the key's value, if it has one.
+func (s *Section[V]) Delete(key string) {
+	r := s.overwrite(key)
+	var zero V
+	r.Value, r.raw, r.decoded = zero, nil, false
+	s.setLive(r, false)
+	s.resize(r)
+}
+
+// overwrite returns the key's row, marked as changed, without asking the
+// backend what it held.
+func (s *Section[V]) overwrite(key string) *Row[V] {
+	s.store.writes++
+	r := s.cached(key)
+	if r == nil {
+		r = &Row[V]{key: string([]byte(key)), stored: key < s.ceiling}
+		r.size = r.measure()
+	}
+	s.touch(r)
+	return r
+}
+
+func (s *Section[V]) cached(key string) *Row[V] {
+	if r := s.pinned[key]; r != nil {
+		return r
+	}
+	r, _ := s.clean.Get(key)
+	return r
+}
+
+// read returns a loose row for a key that is not cached.
+func (s *Section[V]) read(key []byte) (*Row[V], error) {
+	var raw []byte
+	if view(key) < s.ceiling {
+		var err error
+		if raw, err = s.store.source.Get(key); err != nil {
+			return nil, err
+		}
+	}
+	return storedRow[V](string(key), raw)
+}
+
+func (s *Section[V]) touch(r *Row[V]) {
+	r.encoded = false
+	if r.dirty {
+		return
+	}
+	if r.place != pinned {
+		s.move(r, pinned)
+		s.store.cache.trim()
+	}
+	r.dirty = true
+	s.dirty = append(s.dirty, r)
+	s.account(usage{dirty: int64(r.size)})
+}
+
+func (s *Section[V]) setLive(r *Row[V], live bool) {
+	if r.live == live {
+		return
+	}
+	r.live = live
+	switch {
+	case s.index == nil:
+	case live:
+		s.index.Set(r.key, r)
+	default:
+		s.index.Delete(r.key)
+	}
+}
+
+// move is the one function that changes a row's place.
+func (s *Section[V]) move(r *Row[V], to place) {
+	size := int64(r.size)
+	switch r.place {
+	case loose:
+		if r.live && s.index != nil {
+			s.index.Set(r.key, r)
+		}
+	case clean:
+		s.clean.Remove(r.key)
+		s.account(usage{clean: -size})
+	case pinned:
+		delete(s.pinned, r.key)
+		s.account(usage{pinned: -size})
+	}
+	r.place = to
+	switch to {
+	case loose:
+		if r.live {
+			if s.index != nil {
+				s.index.Delete(r.key)
+			}
+			if r.key >= s.ceiling {
+				s.ceiling = r.key + "\x00"
+			}
+			if r.key >= s.aheadFrom && r.key < s.aheadTo {
+				s.aheadTo = r.key
+			}
+		}
+	case clean:
+		s.clean.Add(r.key, r)
+		s.account(usage{clean: size})
+	case pinned:
+		s.pinned[r.key] = r
+		s.account(usage{pinned: size})
+	}
+}
+
+func (s *Section[V]) resize(r *Row[V]) {
+	size := r.measure()
+	grown := int64(size - r.size)
+	r.size = size
+	switch {
+	case r.dirty:
+		s.account(usage{pinned: grown, dirty: grown})
+	case r.place == pinned:
+		s.account(usage{pinned: grown})
+	case r.place == clean:
+		s.account(usage{clean: grown})
+	}
+}
+
+func (s *Section[V]) account(d usage) {
+	for _, u := range [...]*usage{&s.used, &s.store.cache.total} {
+		u.clean += d.clean
+		u.pinned += d.pinned
+		u.dirty += d.dirty
+	}
+}
+
+func (s *Section[V]) usage() *usage { return &s.used }
+
+func (s *Section[V]) evict() bool {
+	_, r, ok := s.clean.GetOldest()
+	if ok {
+		s.move(r, loose)
+	}
+	return ok
+}
+
+func (s *Section[V]) seal(seq uint64, changes []Change) ([]Change, error) {
+	changes = slices.Grow(changes, len(s.dirty))
+	for _, r := range s.dirty {
+		if r.live {
+			if _, err := s.Bytes(r); err != nil {
+				return nil, err
+			}
+		}
+		r.dirty, r.Mark = false, 0
+		switch {
+		case r.live || r.stored:
+			changes = append(changes, Change{Key: r.key, Row: r.raw, Created: !r.stored})
+			r.stored, r.seq = r.live, seq
+		case r.seq <= s.store.applied:
+			// The row came and went within one commit.
+			s.move(r, loose)
+		}
+	}
+	clear(s.dirty)
+	s.dirty = s.dirty[:0]
+	s.account(usage{dirty: -s.used.dirty})
+	return changes, nil
+}
+
+func (s *Section[V]) release(applied uint64) {
+	for _, r := range s.pinned {
+		switch {
+		case r.dirty || r.seq > applied:
+		case r.live:
+			s.move(r, clean)
+		default:
+			s.move(r, loose)
+		}
+	}
+}
+
+// view returns b as a string for a lookup that does not keep it.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func putTime(raw []byte, time int64) { binary.BigEndian.PutUint64(raw, uint64(time)) }

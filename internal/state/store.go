@@ -1,0 +1,92 @@
+package state
+
+import "encoding/binary"
+
+// Source is the read side of a backend shard.
+type Source interface {
+	Get(key []byte) ([]byte, error)
+	Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error
+}
+
+// Change is a row as a commit leaves it.
+type Change struct {
+	Key string
+	// Row is the stored form (see [Split]), or nil for a delete.
+	Row []byte
+	// Created says that the key had no row before this change.
+	Created bool
+}
+
+// TimeSize is the length of the big-endian timestamp that starts a stored row.
+const TimeSize = 8
+
+// Join returns the stored form of a row.
+func Join(time int64, value []byte) []byte {
+	row := make([]byte, TimeSize, TimeSize+len(value))
+	binary.BigEndian.PutUint64(row, uint64(time))
+	return append(row, value...)
+}
+
+// Split takes a stored row apart. The row has at least [TimeSize] bytes.
+func Split(row []byte) (time int64, value []byte) {
+	return int64(binary.BigEndian.Uint64(row)), row[TimeSize:]
+}
+
+// section is what a store and the cache need of a [Section] of any type.
+type section interface {
+	seal(seq uint64, changes []Change) ([]Change, error)
+	release(applied uint64)
+	evict() bool
+	usage() *usage
+}
+
+// Store is one partition of one store.
+type Store struct {
+	source   Source
+	cache    *Cache
+	maxRow   int
+	sections []section
+	applied  uint64
+	writes   uint64
+}
+
+// NewStore returns a store over source. maxRow bounds the encoded key and
+// value of a row together.
+func NewStore(source Source, cache *Cache, maxRow int) *Store {
+	return &Store{source: source, cache: cache, maxRow: maxRow}
+}
+
+// Writes counts the changes made so far.
+func (s *Store) Writes() uint64 { return s.writes }
+
+// Seal returns what changed since the last call, as commit number seq. Numbers
+// start at 1 and rise.
+func (s *Store) Seal(seq uint64) (changes []Change, err error) {
+	for _, sec := range s.sections {
+		if changes, err = sec.seal(seq, changes); err != nil {
+			return nil, err
+		}
+	}
+	return changes, nil
+}
+
+// Release says that the backend holds every commit up to number applied, so
+// that rows unchanged since may be evicted.
+func (s *Store) Release(applied uint64) {
+	if applied <= s.applied {
+		return
+	}
+	s.applied = applied
+	for _, sec := range s.sections {
+		sec.release(applied)
+	}
+	s.cache.trim()
+}
+
+// Close gives the store's memory back to the cache.
+func (s *Store) Close() {
+	for _, sec := range s.sections {
+		s.cache.forget(sec)
+	}
+	s.sections = nil
+}
