@@ -1,0 +1,130 @@
+package core
+
+import (
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/kappa/kappa/serde"
+)
+
+// Codec is a user's serde, bound to one topic within one node. It turns panics
+// into errors, and waits out a serde that asks to be tried again.
+type Codec[T any] struct {
+	// Context is passed to the serde. Its owner sets the headers.
+	Context serde.Context
+
+	serde   serde.Serde[T]
+	nulls   serde.NullAware[T]
+	node    *Node
+	flat    bool
+	fixed   bool
+	scratch []byte
+}
+
+// NewCodec binds s to a node and a topic.
+func NewCodec[T any](n *Node, s serde.Serde[T], topic string, isKey bool) *Codec[T] {
+	nulls, _ := s.(serde.NullAware[T])
+	return &Codec[T]{
+		Context: serde.Context{Topic: topic, IsKey: isKey},
+		serde:   s, nulls: nulls, node: n,
+		flat: isFlat(reflect.TypeFor[T](), true), fixed: isFlat(reflect.TypeFor[T](), false),
+	}
+}
+
+// IsNull reports whether v is written as a null.
+func (c *Codec[T]) IsNull(v T) bool { return c.nulls != nil && c.nulls.IsNull(v) }
+
+// Null returns the value that a null is read as, if the serde has one.
+func (c *Codec[T]) Null() (v T, ok bool) {
+	if c.nulls == nil {
+		return v, false
+	}
+	return c.nulls.Null(), true
+}
+
+// Append appends v's encoding to dst.
+func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
+	for attempt := 0; ; attempt++ {
+		out, err := c.append(dst, v)
+		if err == nil {
+			return out, nil
+		}
+		if err = Retry(c.node, attempt, err); err != nil {
+			return dst, err
+		}
+	}
+}
+
+// Decode parses src.
+func (c *Codec[T]) Decode(src []byte) (T, error) {
+	for attempt := 0; ; attempt++ {
+		v, err := c.decode(src)
+		if err == nil {
+			return v, nil
+		}
+		if err = Retry(c.node, attempt, err); err != nil {
+			return v, err
+		}
+	}
+}
+
+func (c *Codec[T]) append(dst []byte, v T) (_ []byte, err error) {
+	defer Recover(&err)
+	return c.serde.Append(&c.Context, dst, v)
+}
+
+func (c *Codec[T]) decode(src []byte) (_ T, err error) {
+	defer Recover(&err)
+	return c.serde.Decode(&c.Context, src)
+}
+
+// Fixed reports whether a T refers to nothing, not even a string's bytes, so that
+// it can be kept as it is and cannot be too large.
+func (c *Codec[T]) Fixed() bool { return c.fixed }
+
+// Copy returns a value that shares no changeable memory with v.
+func (c *Codec[T]) Copy(v T) (T, error) {
+	if c.flat || c.IsNull(v) {
+		return v, nil
+	}
+	b, err := c.Append(c.scratch[:0], v)
+	if err != nil {
+		return v, err
+	}
+	c.scratch = b
+	return c.Decode(b)
+}
+
+// Retry returns nil, after a pause, if cause asks for another attempt.
+func Retry(n *Node, attempt int, cause error) error {
+	if !errors.Is(cause, serde.ErrTryAgain) {
+		return cause
+	}
+	return n.Task.Wait(n.Name, attempt, cause)
+}
+
+// isFlat reports whether assigning a t copies all that could be changed in it.
+func isFlat(t reflect.Type, allowStrings bool) bool {
+	switch t.Kind() {
+	case reflect.String:
+		return allowStrings
+	case reflect.Pointer, reflect.UnsafePointer, reflect.Map, reflect.Slice, reflect.Interface, reflect.Chan, reflect.Func:
+		return false
+	case reflect.Array:
+		return isFlat(t.Elem(), allowStrings)
+	case reflect.Struct:
+		// A time points only to its location, which never changes.
+		if t == reflect.TypeFor[time.Time]() {
+			return true
+		}
+		for i := range t.NumField() {
+			if !isFlat(t.Field(i).Type, allowStrings) {
+				return false
+			}
+		}
+		return true
+	default:
+		return true
+	}
+}

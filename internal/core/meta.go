@@ -1,0 +1,84 @@
+package core
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math"
+	"time"
+
+	"github.com/kappa/kappa/serde"
+)
+
+// Times are epoch milliseconds. Event times lie between 0 and MaxTime; a
+// watermark may also be Unknown or End.
+const (
+	// Unknown is the watermark before anything has been read.
+	Unknown int64 = math.MinInt64
+	// End is the watermark once the input is over for good.
+	End int64 = math.MaxInt64
+	// MaxTime is the last millisecond of the year 9999.
+	MaxTime int64 = 253402300799999
+)
+
+// Back returns the watermark d earlier. Unknown and End stay as they are.
+func Back(watermark, d int64) int64 {
+	if watermark == Unknown || watermark == End {
+		return watermark
+	}
+	return watermark - d
+}
+
+// Position is a record's place in one of the user's topics. The zero Position
+// is none: a window's result or a timer's output comes from no one record.
+type Position struct {
+	// Topic is the [TopicID].
+	Topic     uint32
+	Partition int32
+	Offset    int64
+}
+
+// TopicID is a topic's short name in stored formats. It is never zero.
+func TopicID(topic string) uint32 { return max(crc32.ChecksumIEEE([]byte(topic)), 1) }
+
+// Meta travels with a record. The receiver of a *Meta neither alters nor keeps
+// it: an operator that changes a field passes on a copy.
+type Meta struct {
+	// Time is the event time.
+	Time int64
+	// Origin is the higher of Time and the source partition's watermark when
+	// the record was read. Lateness is decided from it alone.
+	Origin int64
+	// LogOrigin is what Origin would be had idleness never moved the watermark.
+	LogOrigin int64
+	Source    Position
+	Headers   []serde.Header
+	NullKey   bool
+}
+
+// At returns the metadata of a record that an operator makes at the given time.
+func At(time int64) Meta { return Meta{Time: time, Origin: time, LogOrigin: time} }
+
+// SetTime changes the event time. Origins never go back.
+func (m *Meta) SetTime(time int64) {
+	m.Time, m.Origin, m.LogOrigin = time, max(m.Origin, time), max(m.LogOrigin, time)
+}
+
+// Emit passes a record downstream. An error from it has been reported already,
+// and ends the task.
+type Emit[K, V any] func(key K, value V, m *Meta) error
+
+// Change is what flows along a table's edges. Old is filled in only where
+// something downstream has asked for it.
+type Change[V any] struct{ Old, New serde.Optional[V] }
+
+// Millis converts a time that the user's code gave, and names it in the error if
+// it is out of range.
+func Millis(what string, t time.Time) (int64, error) {
+	if s := t.Unix(); s < 0 || s > MaxTime/1000 {
+		return 0, fmt.Errorf("%s is %s; it must lie in the years 1970 to 9999, so check that it is set", what, t.UTC().Format(time.RFC3339))
+	}
+	return t.UnixMilli(), nil
+}
+
+// Time converts a time for the user's code.
+func Time(millis int64) time.Time { return time.UnixMilli(millis).UTC() }

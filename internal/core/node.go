@@ -1,0 +1,112 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/kappa/kappa/internal/state"
+)
+
+// Task is the task as its nodes see it.
+type Task interface {
+	// Context ends when the application stops.
+	Context() context.Context
+	// Now is the wall-clock time at the start of the current step.
+	Now() int64
+	// Partition is the task's partition number.
+	Partition() int32
+	// TopicName returns the source topic with the given [TopicID], or "".
+	TopicName(id uint32) string
+	// Store returns one of the task's stores and its changelog's name.
+	Store(name string) (store *state.Store, changelog string)
+	// Full reports that a commit is due, so that long work should pause.
+	Full() bool
+	// Wait backs off before another attempt at a call that asked for one. An
+	// error means that the task is ending.
+	Wait(node string, attempt int, cause error) error
+	// Reject reports that node could not handle a record and has changed
+	// nothing. It returns nil if the record is to be passed over.
+	Reject(node *Node, m *Meta, cause error) error
+	// Fail ends the task, and returns the error to pass up. m may be nil.
+	Fail(node *Node, m *Meta, cause error) error
+	// Err returns what ended the task, if anything has.
+	Err() error
+}
+
+// Node is one operator within one task. The operator sets the hooks it needs
+// while it is wired.
+type Node struct {
+	Name   string
+	Task   Task
+	Counts Counts
+
+	// Advance is called after each batch of records with the lowest watermark of
+	// the node's inputs. It returns the node's own: a time below which it will
+	// emit nothing more, but for the lag of its stream. An operator that stops
+	// because the task is full returns done as false, and is called again after
+	// the commit and before any record. Without Advance the watermark passes.
+	Advance func(watermark int64) (out int64, done bool, err error)
+	// Flush emits what the operator has held back for the commit. Holding says
+	// whether there is any; until it is gone, the node's watermark stays put.
+	Flush   func() error
+	Holding func() bool
+	// Tick runs what is due by the wall clock, and returns when more will be:
+	// End for never.
+	Tick func(now int64) (next int64, err error)
+
+	shared map[any]any
+}
+
+// Reject is [Task.Reject] for this node.
+func (n *Node) Reject(m *Meta, cause error) error { return n.Task.Reject(n, m, cause) }
+
+// Fail is [Task.Fail] for this node.
+func (n *Node) Fail(m *Meta, cause error) error { return n.Task.Fail(n, m, cause) }
+
+// Share makes the nodes see the same values through [Shared].
+func Share(nodes []*Node) {
+	shared := map[any]any{}
+	for _, n := range nodes {
+		n.shared = shared
+	}
+}
+
+// Shared returns the task's one value for key, made by the first node to ask.
+func Shared[T any](n *Node, key any, create func() (T, error)) (T, error) {
+	if v, ok := n.shared[key].(T); ok {
+		return v, nil
+	}
+	v, err := create()
+	if err == nil {
+		n.shared[key] = v
+	}
+	return v, err
+}
+
+// Panic is a panic in the user's code, as an error.
+type Panic struct {
+	Value any
+	Stack []byte
+}
+
+func (p *Panic) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack) }
+
+// Recover turns a panic into *err. It must be deferred directly.
+func Recover(err *error) {
+	if v := recover(); v != nil {
+		*err = &Panic{Value: v, Stack: debug.Stack()}
+	}
+}
+
+// Call runs one of the user's functions.
+func Call[A, B, R any](fn func(A, B) R, a A, b B) (r R, err error) {
+	defer Recover(&err)
+	return fn(a, b), nil
+}
+
+// Do runs code that calls the user's.
+func Do(fn func() error) (err error) {
+	defer Recover(&err)
+	return fn()
+}

@@ -1,0 +1,35 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/kappa/kappa/partitioner"
+	"github.com/kappa/kappa/serde"
+)
+
+// compositeKeys is a key serde that is partitioned by a part of its bytes.
+type compositeKeys interface{ PartitionKey(key []byte) []byte }
+
+// Placement picks the partition for an encoded key.
+type Placement struct {
+	partitioner partitioner.Partitioner
+	composite   compositeKeys
+}
+
+// NewPlacement returns the placement of keys written by the given serde.
+func NewPlacement[K any](p partitioner.Partitioner, keys serde.Serde[K]) Placement {
+	composite, _ := keys.(compositeKeys)
+	return Placement{partitioner: p, composite: composite}
+}
+
+// Partition returns key's partition among count.
+func (p *Placement) Partition(key []byte, count int32) (i int32, err error) {
+	defer Recover(&err)
+	if p.composite != nil {
+		key = p.composite.PartitionKey(key)
+	}
+	if i = p.partitioner.Partition(key, count); i < 0 || i >= count {
+		return 0, fmt.Errorf("partitioner %q chose partition %d, and the topic has 0 to %d", p.partitioner.Name(), i, count-1)
+	}
+	return i, nil
+}

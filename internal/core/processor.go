@@ -1,0 +1,101 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kappa/kappa/internal/state"
+)
+
+// StoreSpec declares a store. Its address is its identity.
+type StoreSpec struct {
+	Name string
+	// Kind says what the rows are, for the topology's description.
+	Kind string
+	// Faults is what is wrong with the declaration.
+	Faults []error
+}
+
+// Processor is the state behind a custom processor's context.
+type Processor struct {
+	Node *Node
+	// Stores are those that the processor declared.
+	Stores []*StoreSpec
+	// Opened are those that it opened.
+	Opened []*state.Store
+	// Current is the metadata of the record or timer being handled.
+	Current Meta
+	// Lag is how far behind the watermark the input's origins may be.
+	Lag int64
+	// Watermark is the event time that the processor has reached.
+	Watermark int64
+	// Settled is the time up to which its event-time alarms have run.
+	Settled int64
+	// Event and Wall are what is waiting for each clock.
+	Event, Wall Alarms
+	// Started is set once the user's constructor has returned.
+	Started bool
+}
+
+// Store returns a declared store. Like everything that a constructor calls, it
+// panics on misuse, which the task reports as the node's error.
+func (p *Processor) Store(spec *StoreSpec) (store *state.Store, changelog string) {
+	p.MustBeStarting(fmt.Sprintf("store %q was opened", spec.Name))
+	if !slices.Contains(p.Stores, spec) {
+		panic(fmt.Sprintf("store %q was opened but not declared; pass it to kstream.Process after the constructor", spec.Name))
+	}
+	store, changelog = p.Node.Task.Store(spec.Name)
+	p.Opened = append(p.Opened, store)
+	return store, changelog
+}
+
+// MustBeStarting panics unless the user's constructor is running.
+func (p *Processor) MustBeStarting(what string) {
+	if p.Started {
+		panic(what + " while handling a record or timer; do that once, in the processor's constructor")
+	}
+}
+
+// Check ends the task if err is not nil: state that cannot be read or changed
+// is never the record's fault.
+func (p *Processor) Check(err error) error {
+	if err == nil {
+		return nil
+	}
+	return p.Node.Fail(&p.Current, err)
+}
+
+// Alarm is a source of things to do at given times.
+type Alarm interface {
+	// Next returns the earliest time at which something is due, or End.
+	Next() (int64, error)
+	// Fire does that thing. now is the time that the clock has reached.
+	Fire(now int64) error
+}
+
+// Alarms runs several alarms in order of time, and of position on ties.
+type Alarms []Alarm
+
+// Run fires all that is due by now, unless pause asks for a break. It returns
+// the next due time, which is at most now only after a break.
+func (as Alarms) Run(now int64, pause func() bool) (next int64, err error) {
+	for {
+		var first Alarm
+		next = End
+		for _, a := range as {
+			at, err := a.Next()
+			if err != nil {
+				return 0, err
+			}
+			if at < next {
+				first, next = a, at
+			}
+		}
+		if first == nil || next > now || pause() {
+			return next, nil
+		}
+		if err := first.Fire(now); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Package envelope is the format of a value in a repartition topic:
+//
+//	byte     version, 1
+//	byte     flags: 1 the value is null, 2 a log origin follows, 4 a source follows
+//	uvarint  event time
+//	uvarint  origin - event time
+//	uvarint  origin - log origin                        (flag 2)
+//	uint32, uvarint, uvarint  topic ID, partition, offset  (flag 4)
+//	the value's own bytes
+//
+// The record's key and headers are the user's. Its Kafka timestamp is the time
+// of writing, so that no retention setting can mistake it for old.
+package envelope
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+)
+
+const version = 1
+
+const (
+	nullValue = 1 << iota
+	hasLogOrigin
+	hasSource
+)
+
+// Append appends the envelope's head. Unless null, the value's bytes go after it.
+func Append(dst []byte, m *core.Meta, null bool) []byte {
+	var flags byte
+	if null {
+		flags |= nullValue
+	}
+	if m.LogOrigin != m.Origin {
+		flags |= hasLogOrigin
+	}
+	if m.Source.Topic != 0 {
+		flags |= hasSource
+	}
+	dst = binary.AppendUvarint(append(dst, version, flags), uint64(m.Time))
+	dst = binary.AppendUvarint(dst, uint64(m.Origin-m.Time))
+	if flags&hasLogOrigin != 0 {
+		dst = binary.AppendUvarint(dst, uint64(m.Origin-m.LogOrigin))
+	}
+	if flags&hasSource != 0 {
+		dst = binary.BigEndian.AppendUint32(dst, m.Source.Topic)
+		dst = binary.AppendUvarint(dst, uint64(m.Source.Partition))
+		dst = binary.AppendUvarint(dst, uint64(m.Source.Offset))
+	}
+	return dst
+}
+
+var errDamaged = errors.New("the value is not a repartition envelope; only this application may write to its repartition topics")
+
+// Open sets m's times and source, and returns the value's bytes: nil for a null.
+func Open(src []byte, m *core.Meta) ([]byte, error) {
+	if len(src) < 2 {
+		return nil, errDamaged
+	}
+	if src[0] != version {
+		return nil, fmt.Errorf("the value has envelope format %d, and this kappa reads format %d; upgrade kappa, or stop whatever else writes to the topic", src[0], version)
+	}
+	flags, r := src[1], reader{rest: src[2:]}
+	time := r.number()
+	origin := time + r.number()
+	logOrigin := origin
+	if flags&hasLogOrigin != 0 {
+		logOrigin -= r.number()
+	}
+	var source core.Position
+	if flags&hasSource != 0 {
+		source = core.Position{Topic: r.uint32(), Partition: int32(r.number()), Offset: r.number()}
+	}
+	if r.bad || time > core.MaxTime || origin < time || logOrigin < time {
+		return nil, errDamaged
+	}
+	m.Time, m.Origin, m.LogOrigin, m.Source = time, origin, logOrigin, source
+	if flags&nullValue != 0 {
+		return nil, nil
+	}
+	return r.rest, nil
+}
+
+type reader struct {
+	rest []byte
+	bad  bool
+}
+
+func (r *reader) number() int64 {
+	v, n := binary.Uvarint(r.rest)
+	if n <= 0 || int64(v) < 0 {
+		r.bad = true
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return int64(v)
+}
+
+func (r *reader) uint32() uint32 {
+	if len(r.rest) < 4 {
+		r.bad = true
+		return 0
+	}
+	v := binary.BigEndian.Uint32(r.rest)
+	r.rest = r.rest[4:]
+	return v
+}

@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kappa/kappa/internal/core"
+)
+
+// maxRepartitions bounds the repartition topics that one sub-topology writes,
+// whose watermarks have to fit in an offset's metadata.
+const maxRepartitions = 150
+
+// Plan is a checked graph, cut into sub-topologies and named for an application.
+type Plan struct {
+	App   string
+	Graph *Graph
+	Subs  []*Sub
+	// Partitions has the count of every input, repartition and changelog topic,
+	// once [Plan.Size] has run.
+	Partitions map[string]int32
+
+	subOf  map[*Node]*Sub
+	topics map[uint32]string
+}
+
+// Sub is a sub-topology: nodes that pass records without Kafka, or share a store.
+type Sub struct {
+	// ID is the first of its input topics in alphabetical order.
+	ID    string
+	Nodes []*Node
+	// Inputs are in alphabetical order.
+	Inputs []Input
+	Stores []*core.StoreSpec
+	// Tasks is set by [Plan.Size].
+	Tasks int32
+	Flow  *Flow
+}
+
+// Input is a topic that a sub-topology reads.
+type Input struct {
+	Topic string
+	Node  *Node
+	// Writer is the sub-topology that writes a repartition topic, else nil.
+	Writer *Sub
+}
+
+// Flow is a set of sub-topologies linked by repartition topics. Its source
+// partitions share one idea of time.
+type Flow struct {
+	Subs []*Sub
+	// Timed says that some node acts on watermarks.
+	Timed bool
+}
+
+// Compile checks g and reports all its faults together.
+func Compile(g *Graph, app string) (*Plan, error) {
+	p := &Plan{App: app, Graph: g, subOf: map[*Node]*Sub{}, topics: map[uint32]string{}}
+	if err := errors.Join(p.faults()...); err != nil {
+		return nil, err
+	}
+	for _, nodes := range components(g.Nodes, func(n *Node) []*Node { return n.Inputs }) {
+		sub := &Sub{Nodes: nodes}
+		p.Subs = append(p.Subs, sub)
+		for _, n := range nodes {
+			p.subOf[n] = sub
+		}
+	}
+	for _, sub := range p.Subs {
+		if err := p.fill(sub); err != nil {
+			return nil, err
+		}
+	}
+	for _, nodes := range components(g.Nodes, (*Node).upstream) {
+		flow := &Flow{}
+		for _, n := range nodes {
+			flow.Timed = flow.Timed || n.Timed
+			if sub := p.subOf[n]; sub.Flow == nil {
+				sub.Flow = flow
+				flow.Subs = append(flow.Subs, sub)
+			}
+		}
+	}
+	return p, nil
+}
+
+func (p *Plan) fill(sub *Sub) error {
+	written := 0
+	for _, n := range sub.Nodes {
+		if n.Source != nil {
+			in := Input{Topic: n.Source.Topic, Node: n}
+			if r := n.Source.Repartition; r != nil {
+				in.Topic, in.Writer = p.RepartitionTopic(r.Name), p.subOf[r.Writer]
+			}
+			sub.Inputs = append(sub.Inputs, in)
+		}
+		if n.Repartition != nil {
+			written++
+		}
+		for _, s := range n.Stores {
+			if !slices.Contains(sub.Stores, s) {
+				sub.Stores = append(sub.Stores, s)
+			}
+		}
+	}
+	slices.SortFunc(sub.Inputs, func(a, b Input) int { return strings.Compare(a.Topic, b.Topic) })
+	sub.ID = sub.Inputs[0].Topic
+	if written > maxRepartitions {
+		return fmt.Errorf("the records of topic %s go to %d repartition topics, and the limit is %d; repartition once and share the result",
+			sub.ID, written, maxRepartitions)
+	}
+	return nil
+}
+
+// components groups nodes that are linked or share a store, keeping their order.
+func components(nodes []*Node, links func(*Node) []*Node) [][]*Node {
+	parent := map[*Node]*Node{}
+	root := func(n *Node) *Node {
+		for parent[n] != nil {
+			n = parent[n]
+		}
+		return n
+	}
+	join := func(a, b *Node) {
+		if a, b = root(a), root(b); a != b {
+			parent[b] = a
+		}
+	}
+	users := map[*core.StoreSpec]*Node{}
+	for _, n := range nodes {
+		for _, other := range links(n) {
+			join(other, n)
+		}
+		for _, s := range n.Stores {
+			if users[s] != nil {
+				join(users[s], n)
+			}
+			users[s] = n
+		}
+	}
+	var groups [][]*Node
+	index := map[*Node]int{}
+	for _, n := range nodes {
+		i, ok := index[root(n)]
+		if !ok {
+			i, index[root(n)] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], n)
+	}
+	return groups
+}
+
+// RepartitionTopic returns the topic of the named repartition.
+func (p *Plan) RepartitionTopic(name string) string { return p.App + "-" + name + "-repartition" }
+
+// ChangelogTopic returns the topic that mirrors the named store.
+func (p *Plan) ChangelogTopic(store string) string { return p.App + "-" + store + "-changelog" }
+
+// TopicName returns the input topic with the given [core.TopicID], or "".
+func (p *Plan) TopicName(id uint32) string { return p.topics[id] }
+
+// Sub returns the sub-topology with the given ID, or nil.
+func (p *Plan) Sub(id string) *Sub {
+	for _, sub := range p.Subs {
+		if sub.ID == id {
+			return sub
+		}
+	}
+	return nil
+}
+
+// UserTopics lists the topics that must exist before the application starts.
+func (p *Plan) UserTopics() []string {
+	var topics []string
+	for _, n := range p.Graph.Nodes {
+		if n.Source != nil {
+			topics = append(topics, n.Source.Topic)
+		}
+		topics = append(topics, n.Sink)
+	}
+	topics = slices.DeleteFunc(append(topics, p.Graph.DeadLetters), func(t string) bool { return t == "" })
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}

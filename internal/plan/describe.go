@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Describe returns the graph as text: one line for each node, with its inputs,
+// topics and stores, and the reason if the replay promise does not cover it.
+func (p *Plan) Describe() string {
+	// cause is the first node upstream, or the node itself, that has a caveat.
+	cause := map[*Node]*Node{}
+	for _, n := range p.Graph.Nodes {
+		for _, up := range n.upstream() {
+			if cause[n] == nil {
+				cause[n] = cause[up]
+			}
+		}
+		if cause[n] == nil && n.Caveat != "" {
+			cause[n] = n
+		}
+	}
+	var b strings.Builder
+	for i, sub := range p.Subs {
+		fmt.Fprintf(&b, "sub-topology %d\n", i+1)
+		for _, n := range sub.Nodes {
+			fmt.Fprintf(&b, "  %s: %s\n", n.Name, strings.Join(facts(n), "; "))
+			switch c := cause[n]; {
+			case c == n:
+				fmt.Fprintf(&b, "    replay may differ: %s\n", n.Caveat)
+			case c != nil:
+				fmt.Fprintf(&b, "    replay may differ: it follows %s\n", c.Name)
+			}
+		}
+	}
+	return b.String()
+}
+
+func facts(n *Node) []string {
+	what := n.Kind
+	for i, in := range n.Inputs {
+		if i == 0 {
+			what += " of " + in.Name
+		} else {
+			what += ", " + in.Name
+		}
+	}
+	list := []string{what}
+	switch {
+	case n.Source != nil && n.Source.Repartition != nil:
+		list = append(list, "reads repartition "+n.Source.Repartition.Name)
+	case n.Source != nil:
+		list = append(list, "reads topic "+n.Source.Topic)
+	case n.Repartition != nil:
+		list = append(list, "writes repartition "+n.Repartition.Name)
+	case n.Sink != "":
+		list = append(list, "writes topic "+n.Sink)
+	}
+	for _, s := range n.Stores {
+		list = append(list, fmt.Sprintf("store %s (%s)", s.Name, s.Kind))
+	}
+	return list
+}

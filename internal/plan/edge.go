@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/partitioner"
+	"github.com/kappa/kappa/serde"
+)
+
+// Topic is one of the user's topics.
+type Topic[K, V any] struct {
+	Name        string
+	Keys        serde.Serde[K]
+	Values      serde.Serde[V]
+	Partitioner partitioner.Partitioner
+	Timing
+	// EventTime is nil where the Kafka timestamp is the event time.
+	EventTime      func(V) time.Time
+	ProcessingTime bool
+	// MaxAhead is how far an event time may be past its Kafka timestamp.
+	MaxAhead int64
+	// ClampAhead lowers a time beyond MaxAhead instead of rejecting its record.
+	ClampAhead bool
+	// StampNow writes records with the wall clock as their Kafka timestamp.
+	StampNow bool
+	Fault    error
+}
+
+// Check returns what is wrong with the topic's declaration.
+func (t *Topic[K, V]) Check() error {
+	errs := []error{t.Fault, CheckName("topic", t.Name)}
+	if t.Keys == nil || t.Values == nil {
+		errs = append(errs, fmt.Errorf("topic %q lacks a serde; pass one for keys and one for values to topology.NewTopic", t.Name))
+	}
+	return errors.Join(errs...)
+}
+
+// Stream is an edge of the graph, and what is known of the records on it.
+type Stream[K, V any] struct {
+	Port *Port[K, V]
+	// Keys and Values are nil where the user has named no serde for the type.
+	Keys        serde.Serde[K]
+	Values      serde.Serde[V]
+	Partitioner partitioner.Partitioner
+	// Rekeyed says that records may be in other partitions than their keys'.
+	Rekeyed bool
+	// Ordered says that a task gets the records in order of event time.
+	Ordered bool
+	// Lag is how far behind the watermark a record's origin may be: the grace
+	// periods of the windows before it.
+	Lag int64
+	// Moved is the stream after its one automatic repartition, once it has one.
+	Moved *Stream[K, V]
+}
+
+// Derive returns a stream on a new port of n, partitioned and timed as s is,
+// and with no serdes.
+func Derive[K2, V2, K, V any](s *Stream[K, V], n *Node) *Stream[K2, V2] {
+	return &Stream[K2, V2]{
+		Port: &Port[K2, V2]{Node: n}, Partitioner: s.Partitioner,
+		Rekeyed: s.Rekeyed, Ordered: s.Ordered, Lag: s.Lag,
+	}
+}
+
+// Next adds a node that consumes the stream.
+func (s *Stream[K, V]) Next(kind string) *Node {
+	return s.Port.Node.Graph.Add(kind, s.Port.Node)
+}
+
+// Table is an edge that carries a table's changes.
+type Table[K, V any] struct {
+	// Changes has no value serde: that is Values.
+	Changes *Stream[K, core.Change[V]]
+	Values  serde.Serde[V]
+	// Final says that each key changes once.
+	Final bool
+	// WantOld is set when a consumer needs Change.Old. It is shared with the
+	// tables that this one is derived from.
+	WantOld *bool
+	// Rows is nil for a table that has no store.
+	Rows *Rows[K, V]
+}
+
+// Rows says how to read a table out of its store.
+type Rows[K, V any] struct {
+	Store string
+	// Prefix starts the key of every row of the table.
+	Prefix string
+	// Decode parses a row's whole key and its value.
+	Decode func(changelog string, key, value []byte) (K, V, error)
+}

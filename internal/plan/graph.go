@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/processor"
+)
+
+// Graph is a topology under construction. A node comes after its inputs.
+type Graph struct {
+	Nodes []*Node
+	// OnBadRecord and DeadLetters are the policy for bad records. Either may be
+	// unset.
+	OnBadRecord func(*processor.RecordError) processor.Action
+	DeadLetters string
+
+	faults []fault
+}
+
+type fault struct {
+	node *Node
+	err  error
+}
+
+// Node is one operator.
+type Node struct {
+	Graph *Graph
+	// Name is the user's, or made from Kind and the node's place. Nothing
+	// durable depends on it.
+	Name, Kind string
+	Inputs     []*Node
+	Stores     []*core.StoreSpec
+	// Source is set on a node that reads a topic, which has no Inputs.
+	Source *Source
+	// Sink is the user's topic that the node writes, if it is always the same.
+	Sink string
+	// Repartition is the internal topic that the node writes, if any.
+	Repartition *Repartition
+	// Timed says that the node acts on watermarks.
+	Timed bool
+	// Caveat says why a replay may change the node's output although its input
+	// stays the same.
+	Caveat string
+	// Wire builds the operator for one task. A node's consumers are wired first.
+	Wire func(*Wiring) error
+}
+
+// Source is how a node reads its topic.
+type Source struct {
+	// Topic is the user's topic, or "" for a repartition.
+	Topic       string
+	Repartition *Repartition
+	Timing
+	Start Start
+}
+
+// Timing is how a topic's watermark moves, in milliseconds.
+type Timing struct {
+	Delay int64
+	// Idle is the silence after which a partition is idle. Zero means never.
+	Idle int64
+	// WallClock lets the wall clock move time when every partition is idle.
+	WallClock bool
+}
+
+// Start is where to read a partition that has no committed offset: from the
+// first record whose Kafka timestamp is at least this, or at [Latest].
+type Start int64
+
+// The ends of a log.
+const (
+	Earliest Start = 0
+	Latest   Start = -1
+)
+
+// Repartition is an internal topic between two nodes.
+type Repartition struct {
+	Name string
+	// Partitions is the count that the user asked for, or zero.
+	Partitions int32
+	Writer     *Node
+}
+
+// Add appends a node.
+func (g *Graph) Add(kind string, inputs ...*Node) *Node {
+	n := &Node{Graph: g, Kind: kind, Name: fmt.Sprintf("%s-%d", kind, len(g.Nodes)+1), Inputs: inputs}
+	g.Nodes = append(g.Nodes, n)
+	for _, in := range inputs {
+		if in.Graph != g {
+			n.Faultf("input %q belongs to another topology", in.Name)
+		}
+	}
+	return n
+}
+
+// Faultf records a mistake, to be reported with all the others by [Compile].
+func (n *Node) Faultf(format string, args ...any) { n.Fault(fmt.Errorf(format, args...)) }
+
+// Fault is like Faultf, and ignores nil.
+func (n *Node) Fault(err error) {
+	if err != nil {
+		n.Graph.faults = append(n.Graph.faults, fault{n, err})
+	}
+}
+
+// Require records a fault if an argument is missing.
+func (n *Node) Require(present bool, what string) {
+	if !present {
+		n.Faultf("%s is nil", what)
+	}
+}
+
+// AddStore gives the node a store of its own.
+func (n *Node) AddStore(name, kind string) {
+	n.Stores = append(n.Stores, &core.StoreSpec{Name: name, Kind: kind})
+}
+
+// upstream returns the nodes whose records reach n, across a repartition too.
+func (n *Node) upstream() []*Node {
+	if n.Source != nil && n.Source.Repartition != nil {
+		return []*Node{n.Source.Repartition.Writer}
+	}
+	return n.Inputs
+}
+
+const maxTopicName = 249
+
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+
+// CheckName returns an error unless name can be a topic's name or a part of one.
+func CheckName(what, name string) error {
+	if !legalName.MatchString(name) || name == "." || name == ".." || len(name) > maxTopicName {
+		return fmt.Errorf("%s %q is not a legal name; use 1 to %d of the characters a-z, A-Z, 0-9, '.', '_' and '-'", what, name, maxTopicName)
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Wiring is what a node gets while a task is put together.
+type Wiring struct {
+	Node   *core.Node
+	Plan   *Plan
+	Sub    *Sub
+	Outbox *outbox.Outbox
+	// Reader is set by a source.
+	Reader Reader
+}
+
+// Reader turns a topic's bytes into typed records. Decoding and delivering are
+// apart so that a task with several inputs can compare their next records.
+type Reader interface {
+	// Decode parses r, keeps the result, and sets m's Time and NullKey. For a
+	// repartition topic it also sets the origins and the source. It returns
+	// false for a record that it dropped and counted.
+	Decode(r *wire.Record, m *core.Meta) (bool, error)
+	// Deliver emits what was decoded last.
+	Deliver(m *core.Meta) error
+}
+
+// Port is one of a node's typed outputs. Its address is its identity.
+type Port[K, V any] struct{ Node *Node }
+
+type consumers[K, V any] struct{ all []core.Emit[K, V] }
+
+func (p *Port[K, V]) consumers(w *Wiring) *consumers[K, V] {
+	c, _ := core.Shared(w.Node, p, func() (*consumers[K, V], error) { return &consumers[K, V]{}, nil })
+	return c
+}
+
+// Attach makes emit a consumer of the port. Consumers get each record in the
+// order in which they were added to the graph.
+func (p *Port[K, V]) Attach(w *Wiring, emit core.Emit[K, V]) {
+	c := p.consumers(w)
+	c.all = append([]core.Emit[K, V]{emit}, c.all...)
+}
+
+// Emit returns the function that sends a record to the port's consumers.
+func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] {
+	all := p.consumers(w).all
+	if len(all) == 1 {
+		return all[0]
+	}
+	return func(k K, v V, m *core.Meta) error {
+		for _, emit := range all {
+			if err := emit(k, v, m); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,113 @@
+package progress
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Mark is a task's committed progress in one input partition.
+type Mark struct {
+	// Next is the offset of the next record to read.
+	Next int64
+	// Watermark is the partition's. LogWatermark is what the log alone makes it.
+	Watermark, LogWatermark int64
+	// Idle says that the partition was at its end and had been silent.
+	Idle bool
+	// Behind says that the partition had unread records.
+	Behind bool
+	// Busy says that the task had not finished acting on its watermarks.
+	Busy bool
+	// Outputs are the task's watermarks for the repartition topics it writes.
+	Outputs []Output
+	// Lineage is drawn when a task first commits. Local state of another
+	// lineage comes from before a reset.
+	Lineage uint64
+	// Changelog is at most the sum of the ends of the task's changelogs.
+	Changelog int64
+}
+
+// Output is a task's watermark for one repartition topic.
+type Output struct {
+	// Topic is the core.TopicID.
+	Topic     uint32
+	Watermark int64
+}
+
+// Start returns the mark of a partition that has not been read yet.
+func Start(next int64) Mark {
+	return Mark{Next: next, Watermark: core.Unknown, LogWatermark: core.Unknown, Behind: true}
+}
+
+// Output returns the task's watermark for a repartition topic.
+func (m *Mark) Output(topic uint32) int64 {
+	for _, o := range m.Outputs {
+		if o.Topic == topic {
+			return o.Watermark
+		}
+	}
+	return core.Unknown
+}
+
+// The metadata is "kappa:", the version, ":" and then, in unpadded base64, a
+// big-endian header followed by the outputs.
+const (
+	markPrefix  = "kappa:"
+	markVersion = 1
+)
+
+type header struct {
+	Idle, Behind, Busy      bool
+	Lineage                 uint64
+	Watermark, LogWatermark int64
+	Changelog               int64
+}
+
+// Offset returns the mark as Kafka stores it.
+func (m *Mark) Offset() wire.Offset {
+	// Neither call can fail: both types have a fixed size.
+	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog})
+	b, _ = binary.Append(b, binary.BigEndian, m.Outputs)
+	return wire.Offset{Next: m.Next, Metadata: markPrefix + strconv.Itoa(markVersion) + ":" + base64.RawStdEncoding.EncodeToString(b)}
+}
+
+// ErrForeign says that an offset was committed by something else than kappa.
+var ErrForeign = errors.New("the offset was not committed by kappa")
+
+// Parse is the inverse of [Mark.Offset].
+func Parse(o wire.Offset) (Mark, error) {
+	rest, ok := strings.CutPrefix(o.Metadata, markPrefix)
+	if !ok {
+		return Start(o.Next), ErrForeign
+	}
+	version, text, _ := strings.Cut(rest, ":")
+	if version != strconv.Itoa(markVersion) {
+		return Mark{}, fmt.Errorf("the offset's metadata has format %.20q, and this kappa reads format %d; upgrade kappa", version, markVersion)
+	}
+	b, err := base64.RawStdEncoding.DecodeString(text)
+	var h header
+	if err == nil {
+		var n int
+		n, err = binary.Decode(b, binary.BigEndian, &h)
+		b = b[n:]
+	}
+	size := binary.Size(Output{})
+	if err != nil || len(b)%size != 0 {
+		return Mark{}, fmt.Errorf("the offset's metadata %.100q is damaged; reset the application", o.Metadata)
+	}
+	m := Mark{
+		Next: o.Next, Watermark: h.Watermark, LogWatermark: h.LogWatermark,
+		Idle: h.Idle, Behind: h.Behind, Busy: h.Busy, Lineage: h.Lineage, Changelog: h.Changelog,
+	}
+	if len(b) > 0 {
+		m.Outputs = make([]Output, len(b)/size)
+		_, err = binary.Decode(b, binary.BigEndian, m.Outputs)
+	}
+	return m, err
+}

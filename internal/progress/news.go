@@ -1,0 +1,53 @@
+package progress
+
+import (
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// News is one look at the application's progress, digested for its tasks. It is
+// never changed once it is handed out.
+type News struct {
+	// Repartitions has each timed repartition topic's watermark.
+	Repartitions map[string]int64
+	// Sources has an entry for each timed flow.
+	Sources map[*plan.Flow]Sources
+	// Now is the wall clock from before Highs was asked for.
+	Now int64
+	// Highs has high watermarks, asked for after the board was read. A task
+	// learns nothing about a partition that is not in it.
+	Highs map[wire.Partition]int64
+}
+
+// Digest returns the board's news, still without Highs.
+func (b Board) Digest(p *plan.Plan, now int64) *News {
+	news := &News{Repartitions: map[string]int64{}, Sources: map[*plan.Flow]Sources{}, Now: now}
+	for _, sub := range p.Subs {
+		if !sub.Flow.Timed {
+			continue
+		}
+		if _, ok := news.Sources[sub.Flow]; !ok {
+			news.Sources[sub.Flow] = b.Sources(p, sub.Flow)
+		}
+		for _, in := range sub.Inputs {
+			if in.Writer != nil {
+				news.Repartitions[in.Topic], _ = b.Repartition(p, in)
+			}
+		}
+	}
+	return news
+}
+
+// Offer returns the watermark that a partition may adopt once it has been read
+// to its entry in Highs. For one of the user's topics, it also has to be idle.
+func (n *News) Offer(flow *plan.Flow, in plan.Input) (watermark int64, ok bool) {
+	if in.Writer != nil {
+		watermark, ok = n.Repartitions[in.Topic]
+		return watermark, ok
+	}
+	s, ok := n.Sources[flow]
+	if timing := in.Node.Source.Timing; s.AllIdle && timing.WallClock {
+		return max(s.IdleTarget, n.Now-timing.Delay), ok
+	}
+	return s.IdleTarget, ok
+}

@@ -1,0 +1,36 @@
+package task
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/state"
+)
+
+// environment is a task as its nodes see it: it implements core.Task.
+type environment Task
+
+func (e *environment) Context() context.Context   { return e.ws.host.Context() }
+func (e *environment) Now() int64                 { return e.now }
+func (e *environment) Partition() int32           { return e.id.Partition }
+func (e *environment) TopicName(id uint32) string { return e.ws.plan.TopicName(id) }
+func (e *environment) Full() bool                 { return e.ws.Full() }
+func (e *environment) Err() error                 { return e.err }
+
+func (e *environment) Store(name string) (*state.Store, string) {
+	i := slices.IndexFunc(e.sub.Stores, func(s *core.StoreSpec) bool { return s.Name == name })
+	return e.stores[i], e.ws.plan.ChangelogTopic(name)
+}
+
+func (e *environment) Wait(node string, attempt int, cause error) error {
+	return e.ws.host.Wait(node, attempt, cause)
+}
+
+func (e *environment) Reject(n *core.Node, m *core.Meta, cause error) error {
+	return (*Task)(e).reject(n, m, cause)
+}
+
+func (e *environment) Fail(n *core.Node, m *core.Meta, cause error) error {
+	return (*Task)(e).fail(n, m, cause)
+}

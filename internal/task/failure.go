@@ -1,0 +1,115 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/envelope"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
+)
+
+// maxCause bounds the error text in a dead letter's header, in bytes.
+const maxCause = 2000
+
+// fail ends the task, and with it the workspace. The first error is the one
+// that stands: the rest are that one on its way up.
+func (t *Task) fail(n *core.Node, m *core.Meta, cause error) error {
+	if t.err == nil {
+		t.err, t.ws.broken = t.recordError(n, m, cause), true
+	}
+	t.ws.broken = t.ws.broken || t.current == nil
+	return t.err
+}
+
+// reject applies the topology's policy to a record that n could not handle.
+func (t *Task) reject(n *core.Node, m *core.Meta, cause error) error {
+	if t.err != nil || t.current == nil {
+		// With no input record there is nothing to skip or to dead-letter.
+		return t.fail(n, m, cause)
+	}
+	failure := t.recordError(n, m, cause)
+	action, err := t.decide(failure)
+	if err == nil && action == processor.DeadLetter {
+		err = t.deadLetter(failure)
+	}
+	switch {
+	case err != nil:
+		failure.Err = fmt.Errorf("%w; and then %w", cause, err)
+	case action == processor.Skip:
+		n.Counts[core.Skipped]++
+		return nil
+	case action == processor.DeadLetter:
+		n.Counts[core.DeadLettered]++
+		return nil
+	}
+	t.err = failure
+	return failure
+}
+
+func (t *Task) decide(failure *processor.RecordError) (action processor.Action, err error) {
+	g := t.ws.plan.Graph
+	switch {
+	case t.ws.host.Context().Err() != nil:
+		// A call that was cut short by the stop says nothing about the record.
+		return processor.Stop, nil
+	case g.OnBadRecord != nil:
+		defer core.Recover(&err)
+		return g.OnBadRecord(failure), nil
+	case g.DeadLetters != "":
+		return processor.DeadLetter, nil
+	default:
+		return processor.Stop, nil
+	}
+}
+
+func (t *Task) recordError(n *core.Node, m *core.Meta, cause error) *processor.RecordError {
+	e := &processor.RecordError{Node: n.Name, Err: cause}
+	if m != nil {
+		if topic := t.ws.plan.TopicName(m.Source.Topic); topic != "" {
+			e.Position = processor.Position{Topic: topic, Partition: m.Source.Partition, Offset: m.Source.Offset}
+		}
+	}
+	if in := t.current; e.Topic == "" && in != nil {
+		e.Position = processor.Position{Topic: in.Partition.Topic, Partition: in.Partition.Index, Offset: in.records[0].Offset}
+	}
+	return e
+}
+
+// deadLetter queues the current input record as it was read. Behind a
+// repartition, that is the repartitioned key and value.
+func (t *Task) deadLetter(failure *processor.RecordError) error {
+	name := t.ws.plan.Graph.DeadLetters
+	if name == "" {
+		return errors.New("the handler asked for a dead letter, but the topology has no topic for them; call DeadLetterTo")
+	}
+	topic, err := t.ws.outbox.Topic(name)
+	if err != nil {
+		return err
+	}
+	r := t.current.records[0]
+	if t.current.spec.Writer != nil {
+		if value, err := envelope.Open(r.Value, new(core.Meta)); err == nil {
+			r.Value = value
+		}
+	}
+	cause := failure.Err.Error()
+	cause = strings.ToValidUTF8(cause[:min(len(cause), maxCause)], "")
+	r.Headers = append(slices.Clip(r.Headers),
+		serde.Header{Key: processor.HeaderError, Value: []byte(cause)},
+		serde.Header{Key: processor.HeaderNode, Value: []byte(failure.Node)},
+		serde.Header{Key: processor.HeaderTopic, Value: []byte(failure.Topic)},
+		serde.Header{Key: processor.HeaderPartition, Value: strconv.AppendInt(nil, int64(failure.Partition), 10)},
+		serde.Header{Key: processor.HeaderOffset, Value: strconv.AppendInt(nil, failure.Offset, 10)},
+		serde.Header{Key: processor.HeaderTimestamp, Value: strconv.AppendInt(nil, r.Time, 10)},
+	)
+	r.Time = t.now
+	if err := topic.Add(t.id.Partition%topic.Partitions, &r); err != nil {
+		return fmt.Errorf("writing the dead letter: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// changelogSlack is the room left in a changelog record for its header.
+const changelogSlack = 64
+
+// Config is a task's committed past.
+type Config struct {
+	ID plan.TaskID
+	// Marks has an entry for each input partition.
+	Marks map[wire.Partition]progress.Mark
+	// Fresh says that some of Marks have never been committed.
+	Fresh bool
+	// Sources has the restored contents of each of the sub-topology's stores.
+	Sources []state.Source
+	// MaxRow is the backend's limit on a stored value.
+	MaxRow int
+	// Bounds is nil unless the run is bounded.
+	Bounds *progress.Bounds
+}
+
+// Open adds a task to the workspace.
+func (w *Workspace) Open(cfg Config, now int64) (*Task, error) {
+	sub := w.plan.Sub(cfg.ID.Sub)
+	t := &Task{ws: w, id: cfg.ID, sub: sub, now: now, changed: cfg.Fresh, busy: true, lead: lead{slowest: core.Unknown}}
+	if err := t.open(cfg); err != nil {
+		t.Close()
+		return nil, err
+	}
+	w.tasks = append(w.tasks, t)
+	return t, nil
+}
+
+func (t *Task) open(cfg Config) error {
+	p := t.ws.plan
+	for i, spec := range t.sub.Stores {
+		info, err := t.ws.host.Describe(p.ChangelogTopic(spec.Name))
+		if err != nil {
+			return err
+		}
+		room := info.MaxBatch - wire.BatchOverhead - new(wire.Record).Size() - changelogSlack
+		t.stores = append(t.stores, state.NewStore(cfg.Sources[i], t.ws.cache, min(room, cfg.MaxRow)))
+	}
+
+	nodes := map[*plan.Node]*node{}
+	var cores []*core.Node
+	for _, spec := range t.sub.Nodes {
+		n := &node{Node: core.Node{Name: spec.Name, Task: (*environment)(t)}, watermark: core.Unknown}
+		for _, in := range spec.Inputs {
+			n.inputs = append(n.inputs, nodes[in])
+		}
+		if spec.Repartition != nil {
+			n.repartition = core.TopicID(p.RepartitionTopic(spec.Repartition.Name))
+			for _, m := range cfg.Marks {
+				n.watermark = max(n.watermark, m.Output(n.repartition))
+			}
+		}
+		nodes[spec], t.nodes, cores = n, append(t.nodes, n), append(cores, &n.Node)
+	}
+	core.Share(cores)
+
+	readers := map[*plan.Node]plan.Reader{}
+	for _, spec := range slices.Backward(t.sub.Nodes) {
+		w := &plan.Wiring{Node: &nodes[spec].Node, Plan: p, Sub: t.sub, Outbox: t.ws.outbox}
+		if err := core.Do(func() error { return spec.Wire(w) }); err != nil {
+			return fmt.Errorf("starting node %q: %w", spec.Name, err)
+		}
+		if t.err != nil {
+			return t.err
+		}
+		readers[spec] = w.Reader
+	}
+
+	for spec, part := range p.Inputs(t.sub, t.id.Partition) {
+		in := newInput(t, spec, part, cfg)
+		in.node, in.reader = nodes[spec.Node], readers[spec.Node]
+		in.node.source = in
+		t.inputs = append(t.inputs, in)
+		t.changed = t.changed || in.mark.Busy
+	}
+	return nil
+}
+
+// Close takes the task out of its workspace. Whatever it has not sealed is lost,
+// so unless the workspace is being dropped, seal first.
+func (t *Task) Close() {
+	for _, s := range t.stores {
+		s.Close()
+	}
+	t.ws.tasks = slices.DeleteFunc(t.ws.tasks, func(other *Task) bool { return other == t })
+}

@@ -1,0 +1,209 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/state"
+)
+
+// Task is one sub-topology on one partition.
+type Task struct {
+	ws     *Workspace
+	id     plan.TaskID
+	sub    *plan.Sub
+	nodes  []*node // each after its inputs
+	inputs []*Input
+	stores []*state.Store
+	lead   lead
+
+	now int64
+	// due is when the wall clock next gives a node work.
+	due int64
+	// busy says that some node has not finished with its watermark. No record is
+	// taken meanwhile.
+	busy bool
+	// changed says that there is something to commit.
+	changed bool
+	// current is the input whose head is being handled, if any.
+	current *Input
+	err     error
+}
+
+type node struct {
+	core.Node
+	inputs []*node
+	// source is the partition that the node reads, if it does.
+	source *Input
+	// repartition is the ID of the repartition topic that it writes, if it does.
+	repartition uint32
+	watermark   int64
+}
+
+// Inputs returns the task's input partitions.
+func (t *Task) Inputs() []*Input { return t.inputs }
+
+// Busy reports that Step has work left that needs no input.
+func (t *Task) Busy() bool { return t.busy }
+
+// Due returns the wall-clock time by which Step must be called again.
+func (t *Task) Due() int64 {
+	due := t.due
+	for _, in := range t.inputs {
+		due = min(due, in.idleAt())
+	}
+	return due
+}
+
+// Release says that the backend holds the changes of every commit up to seq in
+// the sub-topology's i-th store.
+func (t *Task) Release(i int, seq uint64) { t.stores[i].Release(seq) }
+
+// Hear tells the task how far the others are.
+func (t *Task) Hear(news *progress.News) {
+	if s, ok := news.Sources[t.sub.Flow]; ok {
+		t.lead.hear(s.Slowest)
+	}
+	for _, in := range t.inputs {
+		in.hear(news)
+	}
+}
+
+// Step handles up to limit records, then acts on the watermarks. It stops early
+// when the workspace is full, and returns the number of records taken.
+func (t *Task) Step(now int64, limit int) (taken int, err error) {
+	if t.err != nil {
+		return 0, t.err
+	}
+	t.now = now
+	before := t.effects()
+	defer func() { t.changed = t.changed || taken > 0 || t.effects() != before }()
+
+	if t.busy {
+		if err := t.advance(false); err != nil || t.busy {
+			return 0, err
+		}
+	}
+	if t.Paused() {
+		limit = 0
+	}
+	for taken < limit && !t.ws.Full() {
+		in, err := t.next()
+		if in == nil && err == nil {
+			break
+		}
+		if err == nil {
+			err = in.deliver()
+		}
+		if err != nil {
+			return taken, err
+		}
+		taken++
+	}
+	for _, in := range t.inputs {
+		in.settle()
+	}
+	if t.pausable() {
+		t.lead.note(t.watermark(), taken)
+	}
+	if err := t.advance(false); err != nil {
+		return taken, err
+	}
+	return taken, t.tick()
+}
+
+// next returns the input with the earliest decoded head, or nil. An input with
+// records that have not arrived yet is waited for, so that the order does not
+// depend on which fetch returns first.
+func (t *Task) next() (*Input, error) {
+	var first *Input
+	for _, in := range t.inputs {
+		ok, err := in.peek()
+		switch {
+		case err != nil:
+			return nil, err
+		case !ok && in.awaited():
+			return nil, nil
+		case ok && (first == nil || in.meta.Time < first.meta.Time):
+			first = in
+		}
+	}
+	return first, nil
+}
+
+// advance carries the watermarks through the nodes, flushing each first if asked.
+func (t *Task) advance(flush bool) error {
+	t.busy = false
+	for _, n := range t.nodes {
+		// A source with fewer partitions than there are tasks holds nothing back.
+		watermark := core.End
+		if n.source != nil {
+			watermark = n.source.mark.Watermark
+		}
+		for _, in := range n.inputs {
+			watermark = min(watermark, in.watermark)
+		}
+		if flush && n.Flush != nil {
+			if err := n.Flush(); err != nil {
+				return t.fail(&n.Node, nil, err)
+			}
+		}
+		if n.Advance != nil {
+			out, done, err := n.Advance(watermark)
+			if err != nil {
+				return t.fail(&n.Node, nil, err)
+			}
+			watermark, t.busy = out, t.busy || !done
+		}
+		if watermark > n.watermark && (n.Holding == nil || !n.Holding()) {
+			n.watermark = watermark
+			t.changed = t.changed || n.repartition != 0
+		}
+	}
+	return nil
+}
+
+func (t *Task) tick() error {
+	t.due = core.End
+	for _, n := range t.nodes {
+		if n.Tick != nil {
+			next, err := n.Tick(t.now)
+			if err != nil {
+				return t.fail(&n.Node, nil, err)
+			}
+			t.due = min(t.due, next)
+		}
+	}
+	return nil
+}
+
+// effects rises whenever a task of the workspace writes a record, or this one
+// changes a store.
+func (t *Task) effects() uint64 {
+	n := t.ws.outbox.Added()
+	for _, s := range t.stores {
+		n += s.Writes()
+	}
+	return n
+}
+
+// watermark is the lowest of the inputs'.
+func (t *Task) watermark() int64 {
+	watermark := core.End
+	for _, in := range t.inputs {
+		watermark = min(watermark, in.mark.Watermark)
+	}
+	return watermark
+}
+
+// pausable reports whether reading ahead would pile up state behind a
+// repartition. A task that reads one never pauses: it is what drains the pile.
+func (t *Task) pausable() bool {
+	return t.ws.limits.Lead > 0 && t.sub.Flow.Timed && len(t.sub.Flow.Subs) > 1 &&
+		!slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Writer != nil })
+}
+
+// Paused reports that the task waits for slower source partitions.
+func (t *Task) Paused() bool { return t.pausable() && t.lead.records() > t.ws.limits.Lead }

@@ -1,0 +1,144 @@
+package task
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Host is the world outside a workspace.
+type Host interface {
+	// Context ends when the application stops.
+	Context() context.Context
+	// Describe returns what a writer has to know of a topic.
+	Describe(topic string) (outbox.Info, error)
+	// Wait backs off before another attempt at a call that asked for one.
+	Wait(node string, attempt int, cause error) error
+}
+
+// Limits bounds a workspace.
+type Limits struct {
+	// Cache is the bytes of state kept in memory.
+	Cache int64
+	// Commit is the bytes of output and changed state that fill a commit.
+	Commit int64
+	// Lead is the number of records that a task may read beyond the watermark of
+	// the slowest source partition. Zero means any number.
+	Lead int64
+}
+
+// Workspace is the tasks that commit together, with their output and cache. It
+// belongs to one goroutine.
+type Workspace struct {
+	plan   *plan.Plan
+	host   Host
+	limits Limits
+	outbox *outbox.Outbox
+	cache  *state.Cache
+	tasks  []*Task
+	seq    uint64
+	broken bool
+}
+
+// NewWorkspace returns a workspace with no tasks.
+func NewWorkspace(p *plan.Plan, host Host, limits Limits) *Workspace {
+	return &Workspace{plan: p, host: host, limits: limits, outbox: outbox.New(host.Describe), cache: state.NewCache(limits.Cache)}
+}
+
+// Full reports that the next commit is as large as it should get.
+func (w *Workspace) Full() bool { return w.outbox.Bytes()+w.cache.Dirty() >= w.limits.Commit }
+
+// Pinned is the bytes of state that wait for [Task.Release].
+func (w *Workspace) Pinned() int64 { return w.cache.Pinned() }
+
+// Changed reports whether there is anything to commit.
+func (w *Workspace) Changed() bool {
+	for _, t := range w.tasks {
+		if t.changed {
+			return true
+		}
+	}
+	return false
+}
+
+// Intact reports that no error has left work half done. A task that stopped at
+// a record before that had any effect is intact, so the work before it can
+// still be sealed.
+func (w *Workspace) Intact() bool { return !w.broken }
+
+// Commit is what has to be committed atomically.
+type Commit struct {
+	// Seq numbers a workspace's commits from 1.
+	Seq    uint64
+	Output outbox.Parcel
+	// Tasks has every task that did anything. Each one's marks are committed,
+	// even if they are unchanged, since that is what fences its output.
+	Tasks []Sealed
+}
+
+// Sealed is one task's part in a commit.
+type Sealed struct {
+	ID    plan.TaskID
+	Marks map[wire.Partition]progress.Mark
+	// Changes has an entry for each of the sub-topology's stores.
+	Changes [][]state.Change
+	// Counts has an entry for each of its nodes.
+	Counts []core.Counts
+}
+
+// Seal flushes every task and returns all that they have done since the last
+// call.
+func (w *Workspace) Seal(now int64) (*Commit, error) {
+	w.seq++
+	c := &Commit{Seq: w.seq}
+	for _, t := range w.tasks {
+		if !t.changed {
+			continue
+		}
+		sealed, err := t.seal(now, w.seq)
+		if err != nil {
+			w.broken = true
+			return nil, err
+		}
+		c.Tasks = append(c.Tasks, sealed)
+	}
+	c.Output = w.outbox.Take()
+	return c, nil
+}
+
+func (t *Task) seal(now int64, seq uint64) (Sealed, error) {
+	// A stop that left the task intact is the owner's to report.
+	t.now, t.err = now, nil
+	if err := t.advance(true); err != nil {
+		return Sealed{}, err
+	}
+	s := Sealed{ID: t.id, Marks: make(map[wire.Partition]progress.Mark, len(t.inputs))}
+	for i, store := range t.stores {
+		changes, err := store.Seal(seq)
+		if err != nil {
+			return Sealed{}, fmt.Errorf("store %q, partition %d: %w", t.sub.Stores[i].Name, t.id.Partition, err)
+		}
+		s.Changes = append(s.Changes, changes)
+	}
+	var outputs []progress.Output
+	for _, n := range t.nodes {
+		if n.repartition != 0 {
+			outputs = append(outputs, progress.Output{Topic: n.repartition, Watermark: n.watermark})
+		}
+		s.Counts = append(s.Counts, n.Counts)
+		n.Counts = core.Counts{}
+	}
+	for _, in := range t.inputs {
+		m := in.mark
+		m.Busy, m.Outputs = t.busy, outputs
+		s.Marks[in.Partition] = m
+	}
+	t.changed = t.busy
+	return s, nil
+}

@@ -1,0 +1,30 @@
+package processor
+
+// Counts says what became of records. Only committed work is counted.
+type Counts struct {
+	// Read is the records taken from the user's topics.
+	Read int64
+	// Written is the records sent to the user's topics, dead letters apart.
+	Written int64
+	// NullKeys is the records that a keyed operator dropped for having no key.
+	NullKeys int64
+	// NullValues is the records that a stream dropped for having a null value.
+	NullValues int64
+	// Late is the records that came too late for every window they belong to.
+	Late int64
+	// LateOffLog is those of Late that the log alone would not make late:
+	// idleness, the wall clock or a source added later did. A replay may accept
+	// them.
+	LateOffLog int64
+	// PartlyLate is the records that missed some of their windows but not all.
+	PartlyLate int64
+	// Skipped and DeadLettered are the bad records, by [Action].
+	Skipped, DeadLettered int64
+	// Clamped is the records whose event time was too far ahead and was lowered.
+	Clamped int64
+	// Duplicates is the records that deduplication dropped.
+	Duplicates int64
+	// PastRetention is those of Written whose timestamp is so old that their
+	// topic's retention may remove them at once.
+	PastRetention int64
+}

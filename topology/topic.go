@@ -1,0 +1,89 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/partitioner"
+	"github.com/kappa/kappa/serde"
+)
+
+// Topic describes a Kafka topic with keys of type K and values of type V.
+// Sources, sinks, producers and tests share it. It is a value: each With method
+// returns a changed copy.
+type Topic[K, V any] core.Handle[plan.Topic[K, V]]
+
+// NewTopic describes the named topic. Until told otherwise, its event time is
+// the Kafka timestamp, it has no delay, and its keys are placed by Java's
+// murmur2.
+func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) Topic[K, V] {
+	return Topic[K, V](core.Hide(plan.Topic[K, V]{
+		Name: name, Keys: keys, Values: values,
+		Timing:   plan.Timing{Idle: (10 * time.Second).Milliseconds()},
+		MaxAhead: time.Hour.Milliseconds(),
+	}))
+}
+
+// Name returns the topic's name in Kafka.
+func (t Topic[K, V]) Name() string { return core.Handle[plan.Topic[K, V]](t).Get().Name }
+
+func (t Topic[K, V]) with(change func(*plan.Topic[K, V]) error) Topic[K, V] {
+	inner := core.Handle[plan.Topic[K, V]](t).Get()
+	if err := change(&inner); err != nil {
+		inner.Fault = errors.Join(inner.Fault, fmt.Errorf("topic %s: %w", inner.Name, err))
+	}
+	return Topic[K, V](core.Hide(inner))
+}
+
+// WithName returns the same description for another topic.
+func (t Topic[K, V]) WithName(name string) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		t.Name = name
+		return nil
+	})
+}
+
+// WithEventTime takes each record's event time from its value. A time before
+// 1970, which the zero time is, makes the record bad.
+func (t Topic[K, V]) WithEventTime(timeOf func(V) time.Time) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		if timeOf == nil {
+			return errors.New("the function given to WithEventTime is nil")
+		}
+		t.EventTime, t.ProcessingTime = timeOf, false
+		return nil
+	})
+}
+
+// WithDelay says how far out of order a partition's records may be. The
+// partition's watermark is its highest event time so far, less d, so windows
+// wait that long before their first result.
+func (t Topic[K, V]) WithDelay(d time.Duration) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) (err error) {
+		t.Delay, err = span.Millis("the delay", d, 0)
+		return err
+	})
+}
+
+// WithPartitioner says how the topic's keys are placed. Sinks and producers
+// follow it, and so do the repartition topics downstream of a source.
+func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		t.Partitioner = p
+		return nil
+	})
+}
+
+// WithWriteTimestamps makes sinks stamp records with the time of writing, not
+// their event time. Brokers apply retention to that stamp, so without it a
+// replay's old results may be removed as soon as they are written.
+func (t Topic[K, V]) WithWriteTimestamps() Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		t.StampNow = true
+		return nil
+	})
+}
