@@ -1,0 +1,11 @@
+// Package op implements the operators behind packages kstream and ktable.
+//
+// Each exported function adds nodes to the graph and returns the resulting
+// edge. What a node does at run time is in its Wire closure, or in a type that
+// the closure makes once per task.
+//
+// Operators keep one invariant, from which the replay promise follows: on every
+// edge, a record's origin is at least the watermark that went before it, less
+// the edge's lag. So lateness can be judged from the origin alone, and a window
+// can close on the watermark, and the two never disagree.
+package op

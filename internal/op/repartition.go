@@ -1,0 +1,88 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/envelope"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Repartition sends a stream through an internal topic, so that each record
+// reaches the task of its key. partitions may be zero. Unless keepNullKeys,
+// records without a key are dropped and counted before the topic.
+func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32, keepNullKeys bool) *plan.Stream[K, V] {
+	sink := in.Next("repartition")
+	link := &plan.Repartition{Name: name, Partitions: partitions, Writer: sink}
+	sink.Name, sink.Repartition = name+"-writer", link
+	RequireKeys(sink, in)
+	RequireValues(sink, in)
+	if partitions < 0 {
+		sink.Faultf("the partition count is %d; give a positive one, or 0 for as many as the input has", partitions)
+	}
+	sink.Wire = func(w *plan.Wiring) error {
+		out := newWriter(w, plan.Topic[K, V]{Keys: in.Keys, Values: in.Values, Partitioner: in.Partitioner, StampNow: true})
+		out.internal = true
+		in.Port.Attach(w, func(k K, v V, m *core.Meta) error {
+			if !keepNullKeys && dropNullKey(w.Node, out.keys, k, m) {
+				return nil
+			}
+			return out.write(k, v, false, m)
+		})
+		return out.aim(w.Plan.RepartitionTopic(name))
+	}
+
+	source := sink.Graph.Add("source")
+	source.Name, source.Source = name+"-reader", &plan.Source{Repartition: link}
+	out := plan.Derive[K, V](in, source)
+	out.Keys, out.Values, out.Rekeyed, out.Ordered = in.Keys, in.Values, false, false
+	source.Wire = func(w *plan.Wiring) error {
+		w.Reader = &envelopeReader[K, V]{newDecoder(w, out, w.Plan.RepartitionTopic(name))}
+		return nil
+	}
+	return out
+}
+
+// ByKey returns the stream as a stateful step needs it: repartitioned if it was
+// re-keyed. The first such step names the topic, and later ones share it.
+func ByKey[K, V any](in *plan.Stream[K, V], name string) *plan.Stream[K, V] {
+	if !in.Rekeyed {
+		return in
+	}
+	if in.Moved == nil {
+		in.Moved = Repartition(in, name, 0, false)
+	}
+	return in.Moved
+}
+
+type envelopeReader[K, V any] struct{ decoder[K, V] }
+
+func (r *envelopeReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, error) {
+	value, err := envelope.Open(rec.Value, m)
+	if err != nil {
+		return false, err
+	}
+	return r.decode(rec.Key, value, m)
+}
+
+// dropNullKey counts a record that has no key, and reports whether this is one.
+func dropNullKey[K any](n *core.Node, keys *core.Codec[K], k K, m *core.Meta) bool {
+	if m.NullKey || keys.IsNull(k) {
+		n.Counts[core.NullKeys]++
+		return true
+	}
+	return false
+}
+
+// RequireKeys records a fault on n unless the stream has a key serde.
+func RequireKeys[K, V any](n *plan.Node, in *plan.Stream[K, V]) {
+	if in.Keys == nil {
+		n.Faultf("the keys from %q have no serde; call WithKeySerde on that stream", in.Port.Node.Name)
+	}
+}
+
+// RequireValues records a fault on n unless the stream has a value serde.
+func RequireValues[K, V any](n *plan.Node, in *plan.Stream[K, V]) {
+	if in.Values == nil {
+		n.Faultf("the values from %q have no serde; call WithValueSerde on that stream", in.Port.Node.Name)
+	}
+}

@@ -1,0 +1,252 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/window"
+)
+
+// A windowed store's sections, by the first byte of their keys.
+const (
+	// tagCursor has one row: the key below which results have been emitted, with
+	// the watermark as its time.
+	tagCursor = "c"
+	// tagResult is followed by a window's last and first instants and its key.
+	tagResult = "w"
+
+	resultKeyAt = len(tagResult) + 16
+)
+
+// results holds one row for each key and window, and decides when each is
+// emitted and removed. All kinds of window share it; they differ only in which
+// rows a record changes.
+//
+// Rows sort by their last instant, so firing is a scan from a cursor to the
+// watermark, and costs the same however many windows are open. The cursor commits
+// with what was emitted: a scan can stop anywhere for a commit, a jump in time
+// loses nothing, and a restart repeats nothing. A row that changes behind the
+// cursor is a correction, and is emitted at the next commit.
+type results[K, A any] struct {
+	keyed[K]
+	spec    *span.Spec
+	mode    Emission
+	values  *core.Codec[A]
+	rows    *state.Section[A]
+	cursor  *state.Section[string]
+	emit    core.Emit[window.Key[K], core.Change[A]]
+	wantOld bool
+
+	// A row is emitted when the watermark passes its last instant by wait, and
+	// is removed when it has passed by keep.
+	wait, keep int64
+	// lag is that of the input.
+	lag       int64
+	watermark int64
+	// Rows below fired have been emitted, and those below removed are gone.
+	fired, removed string
+	// saved is the store's count of writes when the cursor was last put.
+	saved uint64
+
+	// pending has the rows to emit at the commit. A row's Mark is set while it is
+	// there. earliest is the lowest of their last instants.
+	pending  []correction[A]
+	earliest int64
+
+	// beforeEmit and beforeRemove are optional hooks of the window's kind.
+	beforeEmit   func(row *state.Row[A]) (*state.Row[A], error)
+	beforeRemove func(key string, s span.Span) error
+
+	rowKey []byte
+	meta   core.Meta
+}
+
+type correction[A any] struct {
+	row *state.Row[A]
+	// old is valid if the row has been emitted before.
+	old serde.Optional[A]
+}
+
+func newResults[K, A any](w *plan.Wiring, store string, keys serde.Serde[K], win *Windows, lag int64, out *plan.Table[window.Key[K], A]) (*results[K, A], error) {
+	r := &results[K, A]{
+		keyed: newKeyed(w.Node, store, keys), spec: &win.Spec, mode: win.Emission,
+		emit: out.Changes.Port.Emit(w), wantOld: *out.WantOld,
+		wait: win.wait(lag), keep: win.closesAfter(lag) + win.Retention, lag: lag,
+		watermark: core.Unknown, earliest: core.End,
+	}
+	r.values = core.NewCodec(w.Node, out.Values, r.changelog, false)
+	w.Node.Advance, w.Node.Flush, w.Node.Holding = r.advance, r.flush, func() bool { return len(r.pending) > 0 }
+	var err error
+	if r.cursor, err = state.NewSection(r.store, tagCursor, core.Text{}); err != nil {
+		return nil, err
+	}
+	row, err := r.cursor.Find([]byte(tagCursor))
+	if row != nil {
+		err = r.cursor.Load(row)
+		r.fired, r.watermark = row.Value, row.Time
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.rows, err = state.NewSection(r.store, tagResult, r.values)
+	return r, err
+}
+
+func (r *results[K, A]) key(key []byte, s span.Span) []byte {
+	r.rowKey = append(core.AppendTime(core.AppendTime(append(r.rowKey[:0], tagResult...), s.Last), s.First), key...)
+	return r.rowKey
+}
+
+func splitResultKey(rowKey string) (key string, s span.Span) {
+	return rowKey[resultKeyAt:], span.Span{Last: core.TimeAt(rowKey, 1), First: core.TimeAt(rowKey, 9)}
+}
+
+// resultsBefore returns the key above all windows whose last instant is before t.
+func resultsBefore(t int64) string { return string(core.AppendTime([]byte(tagResult), t)) }
+
+// edit returns a window's row for a record to change.
+func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
+	row, err := r.rows.Edit(r.key(key, s))
+	if err != nil || row.Mark != 0 || r.mode != EmitEarly && row.Key() >= r.fired {
+		return row, err
+	}
+	c := correction[A]{row: row, old: serde.Optional[A]{Valid: row.Live()}}
+	if r.wantOld && row.Live() {
+		if c.old.Value, err = r.values.Copy(row.Value); err != nil {
+			return nil, err
+		}
+	}
+	row.Mark, r.pending, r.earliest = 1, append(r.pending, c), min(r.earliest, s.Last)
+	return row, nil
+}
+
+func (r *results[K, A]) flush() error {
+	for _, c := range r.pending {
+		c.row.Mark = 0
+		if err := r.send(c.row, c.old); err != nil {
+			return err
+		}
+	}
+	clear(r.pending)
+	r.pending, r.earliest = r.pending[:0], core.End
+	return nil
+}
+
+func (r *results[K, A]) send(row *state.Row[A], old serde.Optional[A]) (err error) {
+	if r.beforeEmit != nil {
+		if row, err = r.beforeEmit(row); err != nil {
+			return err
+		}
+	}
+	if !old.Valid && !row.Live() {
+		return nil
+	}
+	value, err := snapshot(r.values, r.rows, row)
+	if err != nil {
+		return err
+	}
+	key, s := splitResultKey(row.Key())
+	k, err := r.decode(key)
+	if err != nil {
+		return err
+	}
+	r.meta = core.At(min(s.Last, core.MaxTime))
+	return r.emit(windowKey(r.spec, k, s), core.Change[A]{Old: old, New: value}, &r.meta)
+}
+
+func windowKey[K any](spec *span.Spec, k K, s span.Span) window.Key[K] {
+	return window.Key[K]{Key: k, Start: core.Time(s.First), End: core.Time(spec.End(s.Last))}
+}
+
+func (r *results[K, A]) advance(watermark int64) (out int64, done bool, err error) {
+	r.watermark = max(r.watermark, watermark)
+	out = core.Back(r.watermark, r.wait)
+	firedBefore := r.fired
+	emitted, err := r.fire(resultsBefore(out))
+	if err != nil {
+		return 0, false, err
+	}
+	if done = r.fired >= resultsBefore(out); done {
+		if done, err = r.remove(core.Back(r.watermark, r.keep)); err != nil {
+			return 0, false, err
+		}
+	} else {
+		out = core.TimeAt(r.fired, 1)
+	}
+	// A cursor that passed no row can lag in the store until something else changes.
+	if emitted || r.store.Writes() != r.saved {
+		if err := r.saveCursor(r.fired != firedBefore); err != nil {
+			return 0, false, err
+		}
+	}
+	return out, done, nil
+}
+
+func (r *results[K, A]) saveCursor(moved bool) error {
+	if !moved {
+		row, err := r.cursor.Find([]byte(tagCursor))
+		if err != nil || row != nil && row.Time == r.watermark {
+			r.saved = r.store.Writes()
+			return err
+		}
+	}
+	r.cursor.Put([]byte(tagCursor), r.watermark, r.fired)
+	r.saved = r.store.Writes()
+	return nil
+}
+
+// fire moves the cursor up to limit, or until the task is full.
+func (r *results[K, A]) fire(limit string) (emitted bool, err error) {
+	if r.fired >= limit {
+		return false, nil
+	}
+	if r.mode != EmitEarly {
+		for row, err := range r.rows.Scan(r.fired, limit, false) {
+			if err != nil {
+				return false, err
+			}
+			if r.node.Task.Full() {
+				r.fired = row.Key()
+				return emitted, nil
+			}
+			if err := r.send(row, serde.Optional[A]{}); err != nil {
+				return false, err
+			}
+			emitted = true
+		}
+	}
+	r.fired = limit
+	return emitted, nil
+}
+
+// remove deletes the windows whose last instant is before t, until the task is full.
+func (r *results[K, A]) remove(t int64) (done bool, err error) {
+	limit := resultsBefore(t)
+	if r.removed >= limit {
+		return true, nil
+	}
+	if r.earliest < t {
+		if err := r.flush(); err != nil {
+			return false, err
+		}
+	}
+	for row, err := range r.rows.Scan(r.removed, limit, false) {
+		if err != nil {
+			return false, err
+		}
+		if r.node.Task.Full() {
+			r.removed = row.Key()
+			return false, nil
+		}
+		if r.beforeRemove != nil {
+			if err := r.beforeRemove(splitResultKey(row.Key())); err != nil {
+				return false, err
+			}
+		}
+		r.rows.Delete(row.Key())
+	}
+	r.removed = limit
+	return true, nil
+}

@@ -1,0 +1,159 @@
+package op
+
+import (
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/envelope"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Sink writes a stream to a topic.
+func Sink[K, V any](in *plan.Stream[K, V], topic plan.Topic[K, V]) {
+	n := sinkNode(in, topic)
+	n.Wire = func(w *plan.Wiring) error {
+		out := newWriter(w, topic)
+		in.Port.Attach(w, func(k K, v V, m *core.Meta) error { return out.write(k, v, false, m) })
+		return out.aim(topic.Name)
+	}
+}
+
+// SinkTable writes a table's changes to a topic, deletes as tombstones.
+func SinkTable[K, V any](in *plan.Table[K, V], topic plan.Topic[K, V]) {
+	n := sinkNode(in.Changes, topic)
+	n.Wire = func(w *plan.Wiring) error {
+		out := newWriter(w, topic)
+		in.Changes.Port.Attach(w, func(k K, c core.Change[V], m *core.Meta) error { return out.write(k, c.New.Value, !c.New.Valid, m) })
+		return out.aim(topic.Name)
+	}
+}
+
+func sinkNode[K, V, C any](in *plan.Stream[K, C], topic plan.Topic[K, V]) *plan.Node {
+	n := in.Next("sink")
+	n.Sink = topic.Name
+	n.Fault(topic.Check())
+	return n
+}
+
+// Route writes each record to the topic that choose names, in the format of like.
+func Route[K, V any](in *plan.Stream[K, V], like plan.Topic[K, V], choose func(K, V) string) {
+	n := in.Next("sink")
+	n.Fault(like.Check())
+	n.Require(choose != nil, "the function that chooses the topic")
+	n.Wire = func(w *plan.Wiring) error {
+		out := newWriter(w, like)
+		in.Port.Attach(w, func(k K, v V, m *core.Meta) error {
+			name, err := core.Call(choose, k, v)
+			if err == nil && (out.topic == nil || name != out.topic.Name) {
+				err = out.aim(name)
+			}
+			if err != nil {
+				return w.Node.Reject(m, err)
+			}
+			return out.write(k, v, false, m)
+		})
+		return nil
+	}
+}
+
+// writer encodes records into the outbox.
+type writer[K, V any] struct {
+	node      *core.Node
+	box       *outbox.Outbox
+	topic     *outbox.Topic
+	keys      *core.Codec[K]
+	values    *core.Codec[V]
+	placement core.Placement
+	tasks     int32
+	stampNow  bool
+	// internal is set for a repartition topic.
+	internal bool
+}
+
+func newWriter[K, V any](w *plan.Wiring, topic plan.Topic[K, V]) *writer[K, V] {
+	return &writer[K, V]{
+		node: w.Node, box: w.Outbox, tasks: w.Sub.Tasks, stampNow: topic.StampNow,
+		keys: core.NewCodec(w.Node, topic.Keys, "", true), values: core.NewCodec(w.Node, topic.Values, "", false),
+		placement: core.NewPlacement(topic.Partitioner, topic.Keys),
+	}
+}
+
+// aim sets the topic that records go to.
+func (w *writer[K, V]) aim(name string) error {
+	topic, err := w.box.Topic(name)
+	if err != nil {
+		return err
+	}
+	w.topic, w.keys.Context.Topic, w.values.Context.Topic = topic, name, name
+	return nil
+}
+
+func (w *writer[K, V]) write(k K, v V, nullValue bool, m *core.Meta) error {
+	now := w.node.Task.Now()
+	r := wire.Record{Headers: m.Headers, Time: now}
+	if !w.stampNow {
+		// Brokers refuse timestamps in the future.
+		r.Time = min(m.Time, now)
+	}
+	err := w.encode(&r, k, v, nullValue || w.values.IsNull(v), m)
+	var partition int32
+	if err == nil {
+		partition, err = w.partition(r.Key, m)
+	}
+	if err == nil {
+		err = w.topic.Add(partition, &r)
+	}
+	if err != nil {
+		return w.node.Reject(m, err)
+	}
+	if !w.internal {
+		w.node.Counts[core.Written]++
+		if r.Time < w.topic.Expired(now) {
+			w.node.Counts[core.PastRetention]++
+		}
+	}
+	return nil
+}
+
+func (w *writer[K, V]) encode(r *wire.Record, k K, v V, nullValue bool, m *core.Meta) (err error) {
+	w.keys.Context.Headers, w.values.Context.Headers = m.Headers, m.Headers
+	b := w.box.Buffer()
+	nullKey := m.NullKey || w.keys.IsNull(k)
+	if !nullKey {
+		if b, err = w.keys.Append(b, k); err != nil {
+			return fmt.Errorf("encoding the key: %w", err)
+		}
+	}
+	split := len(b)
+	if w.internal {
+		b = envelope.Append(b, m, nullValue)
+	}
+	if !nullValue {
+		if b, err = w.values.Append(b, v); err != nil {
+			return fmt.Errorf("encoding the value: %w", err)
+		}
+	}
+	w.box.Keep(b)
+	if !nullKey {
+		r.Key = b[:split:split]
+	}
+	if !nullValue || w.internal {
+		r.Value = b[split:len(b):len(b)]
+	}
+	return nil
+}
+
+// nullKeyRun is how many consecutive input offsets without keys share a partition.
+const nullKeyRun = 256
+
+func (w *writer[K, V]) partition(key []byte, m *core.Meta) (int32, error) {
+	if key != nil {
+		return w.placement.Partition(key, w.topic.Partitions)
+	}
+	// A task keeps to one partition, and so keeps its order, where there are as
+	// many tasks as partitions. Otherwise it moves on in runs, to reach them all.
+	turn := int64(w.node.Task.Partition()) + m.Source.Offset/nullKeyRun*int64(w.tasks)
+	return int32(turn % int64(w.topic.Partitions)), nil
+}

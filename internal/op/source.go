@@ -1,0 +1,116 @@
+package op
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// Source reads one of the user's topics as a stream.
+func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *plan.Stream[K, V] {
+	n := g.Add("source")
+	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start}
+	n.Fault(topic.Check())
+	if topic.ProcessingTime {
+		n.Caveat = "it uses processing time"
+	}
+	out := &plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Keys: topic.Keys, Values: topic.Values, Partitioner: topic.Partitioner}
+	n.Wire = func(w *plan.Wiring) error {
+		w.Reader = &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name), topic: topic}
+		return nil
+	}
+	return out
+}
+
+// decoder is the part of reading that every topic has in common.
+type decoder[K, V any] struct {
+	node   *core.Node
+	keys   *core.Codec[K]
+	values *core.Codec[V]
+	emit   core.Emit[K, V]
+	key    K
+	value  V
+}
+
+func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string) decoder[K, V] {
+	return decoder[K, V]{
+		node: w.Node, emit: out.Port.Emit(w),
+		keys: core.NewCodec(w.Node, out.Keys, topic, true), values: core.NewCodec(w.Node, out.Values, topic, false),
+	}
+}
+
+func (d *decoder[K, V]) decode(key, value []byte, m *core.Meta) (ok bool, err error) {
+	d.keys.Context.Headers, d.values.Context.Headers = m.Headers, m.Headers
+	if value == nil {
+		if d.value, ok = d.values.Null(); !ok {
+			d.node.Counts[core.NullValues]++
+			return false, nil
+		}
+	} else if d.value, err = d.values.Decode(value); err != nil {
+		return false, fmt.Errorf("decoding the value: %w", err)
+	}
+	if m.NullKey = key == nil; m.NullKey {
+		d.key, _ = d.keys.Null()
+	} else if d.key, err = d.keys.Decode(key); err != nil {
+		return false, fmt.Errorf("decoding the key: %w", err)
+	}
+	return true, nil
+}
+
+func (d *decoder[K, V]) Deliver(m *core.Meta) error { return d.emit(d.key, d.value, m) }
+
+// topicReader reads a user's topic, and gives each record its event time.
+type topicReader[K, V any] struct {
+	decoder[K, V]
+	topic plan.Topic[K, V]
+}
+
+func (r *topicReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, error) {
+	if ok, err := r.decode(rec.Key, rec.Value, m); !ok {
+		return false, err
+	}
+	var err error
+	m.Time, err = r.eventTime(rec)
+	return err == nil, err
+}
+
+func (r *topicReader[K, V]) eventTime(rec *wire.Record) (t int64, err error) {
+	now := r.node.Task.Now()
+	switch {
+	case r.topic.ProcessingTime:
+		return now, nil
+	case r.topic.EventTime != nil:
+		if t, err = r.extract(); err != nil {
+			return 0, err
+		}
+	case rec.Time < 0:
+		return 0, fmt.Errorf("the record has no timestamp (%d); fix its producer, or give the topic WithEventTime", rec.Time)
+	default:
+		t = rec.Time
+	}
+	// The Kafka timestamp is in the log, so a replay judges as live did.
+	limit := now
+	if rec.Time >= 0 {
+		limit = min(now, rec.Time)
+	}
+	switch {
+	case t-limit <= r.topic.MaxAhead && t <= core.MaxTime:
+		return t, nil
+	case r.topic.ClampAhead:
+		r.node.Counts[core.Clamped]++
+		return limit, nil
+	default:
+		return 0, fmt.Errorf("the event time %s is more than %s past %s, when the record was written, and would make later records late; fix its producer, or see Topic.WithFutureLimit",
+			formatTime(t), time.Duration(r.topic.MaxAhead)*time.Millisecond, formatTime(limit))
+	}
+}
+
+func (r *topicReader[K, V]) extract() (_ int64, err error) {
+	defer core.Recover(&err)
+	return core.Millis("the event time", r.topic.EventTime(r.value))
+}
+
+func formatTime(t int64) string { return time.UnixMilli(t).UTC().Format(time.RFC3339Nano) }

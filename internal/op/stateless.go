@@ -1,0 +1,154 @@
+package op
+
+import (
+	"context"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+)
+
+// Step adds a stateless node. build returns, for one task, the function that
+// takes its input. The result has no serdes.
+func Step[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc bool,
+	build func(n *core.Node, emit core.Emit[K2, V2]) core.Emit[K, V],
+) *plan.Stream[K2, V2] {
+	n := in.Next(kind)
+	n.Require(hasFunc, "its function")
+	out := plan.Derive[K2, V2](in, n)
+	n.Wire = func(w *plan.Wiring) error {
+		in.Port.Attach(w, build(w.Node, out.Port.Emit(w)))
+		return nil
+	}
+	return out
+}
+
+// Filter keeps the records for which keep is true.
+func Filter[K, V any](in *plan.Stream[K, V], kind string, keep func(K, V) bool) *plan.Stream[K, V] {
+	out := Step(in, kind, keep != nil, func(n *core.Node, emit core.Emit[K, V]) core.Emit[K, V] {
+		return func(k K, v V, m *core.Meta) error {
+			switch ok, err := core.Call(keep, k, v); {
+			case err != nil:
+				return n.Reject(m, err)
+			case ok:
+				return emit(k, v, m)
+			}
+			return nil
+		}
+	})
+	out.Keys, out.Values = in.Keys, in.Values
+	return out
+}
+
+// Mapper is the shape that all of the user's mapping functions are given.
+type Mapper[K, V, R any] func(context.Context, K, V) (R, error)
+
+// run calls the mapper, again for as long as it asks for that.
+func (fn Mapper[K, V, R]) run(ctx context.Context, n *core.Node, k K, v V) (R, error) {
+	for attempt := 0; ; attempt++ {
+		r, err := fn.call(ctx, k, v)
+		if err == nil {
+			return r, nil
+		}
+		if err = core.Retry(n, attempt, err); err != nil {
+			return r, err
+		}
+	}
+}
+
+func (fn Mapper[K, V, R]) call(ctx context.Context, k K, v V) (_ R, err error) {
+	defer core.Recover(&err)
+	return fn(ctx, k, v)
+}
+
+// Map adds a node that calls fn on each record and hands the result to send,
+// which emits any number of records for it.
+func Map[K2, V2, K, V, R any](in *plan.Stream[K, V], kind string, hasFunc bool, fn Mapper[K, V, R],
+	send func(emit core.Emit[K2, V2], k K, v V, r R, m *core.Meta) error,
+) *plan.Stream[K2, V2] {
+	return Step(in, kind, hasFunc, func(n *core.Node, emit core.Emit[K2, V2]) core.Emit[K, V] {
+		ctx := n.Task.Context()
+		return func(k K, v V, m *core.Meta) error {
+			r, err := fn.run(ctx, n, k, v)
+			if err != nil {
+				return n.Reject(m, err)
+			}
+			return send(emit, k, v, r, m)
+		}
+	})
+}
+
+// Rekey is [Map] for a node that gives every record a key.
+func Rekey[K2, V2, K, V, R any](in *plan.Stream[K, V], kind string, hasFunc bool, fn Mapper[K, V, R],
+	send func(emit core.Emit[K2, V2], v V, r R, m *core.Meta) error,
+) *plan.Stream[K2, V2] {
+	out := Step(in, kind, hasFunc, func(n *core.Node, emit core.Emit[K2, V2]) core.Emit[K, V] {
+		ctx, keyed := n.Task.Context(), new(core.Meta)
+		return func(k K, v V, m *core.Meta) error {
+			r, err := fn.run(ctx, n, k, v)
+			if err != nil {
+				return n.Reject(m, err)
+			}
+			if m.NullKey {
+				*keyed = *m
+				m, keyed.NullKey = keyed, false
+			}
+			return send(emit, v, r, m)
+		}
+	})
+	out.Rekeyed = true
+	return out
+}
+
+// Branch splits a stream in two.
+func Branch[K, V any](in *plan.Stream[K, V], test func(K, V) bool) (matched, rest *plan.Stream[K, V]) {
+	n := in.Next("branch")
+	n.Require(test != nil, "its function")
+	matched, rest = plan.Derive[K, V](in, n), plan.Derive[K, V](in, n)
+	matched.Keys, matched.Values, rest.Keys, rest.Values = in.Keys, in.Values, in.Keys, in.Values
+	n.Wire = func(w *plan.Wiring) error {
+		yes, no := matched.Port.Emit(w), rest.Port.Emit(w)
+		in.Port.Attach(w, func(k K, v V, m *core.Meta) error {
+			switch ok, err := core.Call(test, k, v); {
+			case err != nil:
+				return w.Node.Reject(m, err)
+			case ok:
+				return yes(k, v, m)
+			default:
+				return no(k, v, m)
+			}
+		})
+		return nil
+	}
+	return matched, rest
+}
+
+// Merge joins streams into one, which takes the first serdes that they have. It
+// counts as re-keyed if they would put one key in different partitions.
+func Merge[K, V any](ins []*plan.Stream[K, V]) *plan.Stream[K, V] {
+	var nodes []*plan.Node
+	for _, in := range ins {
+		nodes = append(nodes, in.Port.Node)
+	}
+	n := nodes[0].Graph.Add("merge", nodes...)
+	out := plan.Derive[K, V](ins[0], n)
+	out.Ordered = false
+	for _, in := range ins {
+		if out.Keys == nil {
+			out.Keys = in.Keys
+		}
+		if out.Values == nil {
+			out.Values = in.Values
+		}
+		out.Lag = max(out.Lag, in.Lag)
+		out.Rekeyed = out.Rekeyed || in.Rekeyed || in.Partitioner.Name() != out.Partitioner.Name() ||
+			in.Keys != nil && in.Keys.Name() != out.Keys.Name()
+	}
+	n.Wire = func(w *plan.Wiring) error {
+		emit := out.Port.Emit(w)
+		for _, in := range ins {
+			in.Port.Attach(w, emit)
+		}
+		return nil
+	}
+	return out
+}

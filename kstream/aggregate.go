@@ -1,0 +1,99 @@
+package kstream
+
+import (
+	"errors"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/serde"
+)
+
+// Groups is what can be aggregated: records with keys of type K and values of
+// type V, in groups named by keys of type R. That is K for a [Grouped], and
+// window.Key[K] for a [Windowed].
+type Groups[K, V, R any] interface {
+	// groups returns an R only so that the compiler can infer that type.
+	groups() (groups[K, V], R)
+}
+
+type groups[K, V any] struct {
+	stream *plan.Stream[K, V]
+	// windows is nil for an aggregation over all time.
+	windows *op.Windows
+	// late receives the late stream of the first aggregation.
+	late **plan.Stream[K, V]
+}
+
+// Aggregator folds values of type V into an aggregate of type A. For a replay to
+// give the same result, it must not depend on the order of the values.
+type Aggregator[V, A any] struct {
+	// Serde stores the aggregate, and must keep all of it.
+	Serde serde.Serde[A]
+	// Init returns a new, empty aggregate. If it is nil, that is A's zero value.
+	Init func() A
+	// Add returns the aggregate with one more value in it. It may change the
+	// aggregate in place, but not the value, nor any memory taken from a value.
+	Add func(A, V) A
+	// Merge returns the aggregate of two aggregates' values, and may change the
+	// first in place. Only sessions and sliding windows need it.
+	Merge func(A, A) A
+}
+
+// Aggregate folds each group's values, in a store of the given name. A panic in
+// the aggregator always stops the application, as it may leave state half changed.
+func Aggregate[K, V, R, A any](g Groups[K, V, R], name string, a Aggregator[V, A]) ktable.Table[R, A] {
+	f := op.Fold[V, A]{Kind: "aggregate", Serde: a.Serde, Add: a.Add, Merge: a.Merge, First: func(v V) A {
+		var empty A
+		if a.Init != nil {
+			empty = a.Init()
+		}
+		return a.Add(empty, v)
+	}}
+	if a.Serde == nil || a.Add == nil {
+		f.Fault = errors.New("its Aggregator needs both Serde and Add")
+	}
+	return fold(g, name, f)
+}
+
+func counting[V any]() op.Fold[V, int64] {
+	return op.Fold[V, int64]{
+		Kind: "count", Serde: serde.Int64(),
+		First: func(V) int64 { return 1 },
+		Add:   func(n int64, _ V) int64 { return n + 1 },
+		Merge: func(a, b int64) int64 { return a + b },
+	}
+}
+
+func reducing[V any](values serde.Serde[V], combine func(V, V) V) op.Fold[V, V] {
+	f := op.Fold[V, V]{
+		Kind: "reduce", Serde: values, Add: combine, Merge: combine,
+		First: func(v V) V { return v },
+		Own:   (*core.Codec[V]).Copy,
+	}
+	switch {
+	case combine == nil:
+		f.Fault = errors.New("its function is nil")
+	case values == nil:
+		f.Fault = errors.New("its values have no serde; call WithValueSerde on the stream before grouping it")
+	}
+	return f
+}
+
+func fold[K, V, R, A any](g Groups[K, V, R], name string, f op.Fold[V, A]) ktable.Table[R, A] {
+	spec, _ := g.groups()
+	in := op.ByKey(spec.stream, name)
+	var table any
+	if spec.windows == nil {
+		table = op.Aggregate(in, name, f)
+	} else {
+		var late *plan.Stream[K, V]
+		table, late = op.Window(in, name, *spec.windows, f)
+		if *spec.late == nil {
+			*spec.late = late
+		}
+	}
+	// Each implementation of Groups has the R that its operator gives.
+	return ktable.Table[R, A](core.Hide(table.(*plan.Table[R, A])))
+}

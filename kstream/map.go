@@ -1,0 +1,98 @@
+package kstream
+
+import (
+	"context"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/serde"
+)
+
+// Pair is a key and its value.
+type Pair[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// MapValues replaces each record's value. Keys stay, so nothing needs
+// repartitioning.
+func MapValues[K, V, V2 any](s Stream[K, V], fn func(K, V) V2) Stream[K, V2] {
+	return mapValues(s, fn != nil, infallible(fn))
+}
+
+// TryMapValues is [MapValues] for a function that can fail or block. Its context
+// ends when the application stops. An error makes the record bad, unless it wraps
+// serde.ErrTryAgain, which has the call repeated.
+func TryMapValues[K, V, V2 any](s Stream[K, V], fn func(context.Context, K, V) (V2, error)) Stream[K, V2] {
+	return mapValues(s, fn != nil, fn)
+}
+
+func mapValues[K, V, V2 any](s Stream[K, V], hasFunc bool, fn op.Mapper[K, V, V2]) Stream[K, V2] {
+	out := op.Map(s.inner(), "map-values", hasFunc, fn, func(emit core.Emit[K, V2], k K, _ V, v V2, m *core.Meta) error {
+		return emit(k, v, m)
+	})
+	out.Keys = s.inner().Keys
+	return wrap(out)
+}
+
+// FlatMapValues replaces each record by one for each value that fn returns.
+func FlatMapValues[K, V, V2 any](s Stream[K, V], fn func(K, V) []V2) Stream[K, V2] {
+	out := op.Map(s.inner(), "flat-map-values", fn != nil, infallible(fn), func(emit core.Emit[K, V2], k K, _ V, values []V2, m *core.Meta) error {
+		for _, v := range values {
+			if err := emit(k, v, m); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	out.Keys = s.inner().Keys
+	return wrap(out)
+}
+
+// Map replaces each record's key and value.
+func Map[K, V, K2, V2 any](s Stream[K, V], fn func(K, V) (K2, V2)) Stream[K2, V2] {
+	return mapPairs(s, fn != nil, func(_ context.Context, k K, v V) (p Pair[K2, V2], _ error) {
+		p.Key, p.Value = fn(k, v)
+		return p, nil
+	})
+}
+
+// TryMap is [Map] for a function that can fail or block, as in [TryMapValues].
+func TryMap[K, V, K2, V2 any](s Stream[K, V], fn func(context.Context, K, V) (K2, V2, error)) Stream[K2, V2] {
+	return mapPairs(s, fn != nil, func(ctx context.Context, k K, v V) (p Pair[K2, V2], err error) {
+		p.Key, p.Value, err = fn(ctx, k, v)
+		return p, err
+	})
+}
+
+func mapPairs[K, V, K2, V2 any](s Stream[K, V], hasFunc bool, fn op.Mapper[K, V, Pair[K2, V2]]) Stream[K2, V2] {
+	return wrap(op.Rekey(s.inner(), "map", hasFunc, fn, func(emit core.Emit[K2, V2], _ V, p Pair[K2, V2], m *core.Meta) error {
+		return emit(p.Key, p.Value, m)
+	}))
+}
+
+// FlatMap replaces each record by one for each pair that fn returns.
+func FlatMap[K, V, K2, V2 any](s Stream[K, V], fn func(K, V) []Pair[K2, V2]) Stream[K2, V2] {
+	return wrap(op.Rekey(s.inner(), "flat-map", fn != nil, infallible(fn), func(emit core.Emit[K2, V2], _ V, pairs []Pair[K2, V2], m *core.Meta) error {
+		for _, p := range pairs {
+			if err := emit(p.Key, p.Value, m); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+// KeyBy gives each record the key that fn returns. For records that may have
+// none, return a serde.Optional and pass a serde.Nullable.
+func KeyBy[K, V, K2 any](s Stream[K, V], keys serde.Serde[K2], fn func(K, V) K2) Stream[K2, V] {
+	out := op.Rekey(s.inner(), "key-by", fn != nil, infallible(fn), func(emit core.Emit[K2, V], v V, k K2, m *core.Meta) error {
+		return emit(k, v, m)
+	})
+	out.Keys, out.Values = keys, s.inner().Values
+	return wrap(out)
+}
+
+func infallible[K, V, R any](fn func(K, V) R) op.Mapper[K, V, R] {
+	return func(_ context.Context, k K, v V) (R, error) { return fn(k, v), nil }
+}

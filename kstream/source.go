@@ -1,0 +1,47 @@
+package kstream
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/topology"
+)
+
+// From reads one or more topics as a stream, from their beginning. A record whose
+// value is null is skipped and counted, unless the topic's serde is
+// serde.Nullable. A topology reads each topic once; its stream may be used often.
+func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
+	return FromPosition(t, Earliest(), topic, more...)
+}
+
+// FromPosition is [From] with a choice of where to begin. The choice applies only
+// to partitions that the application has never read.
+func FromPosition[K, V any](t *topology.Topology, start Position, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
+	g := core.Handle[*plan.Graph](*t).Get()
+	sources := []*plan.Stream[K, V]{op.Source(g, innerTopic(topic), start.at)}
+	for _, topic := range more {
+		sources = append(sources, op.Source(g, innerTopic(topic), start.at))
+	}
+	if len(more) == 0 {
+		return wrap(sources[0])
+	}
+	return wrap(op.Merge(sources))
+}
+
+// Position is a place to begin reading. The zero value is [Earliest].
+type Position struct{ at plan.Start }
+
+// Earliest is the oldest record that a partition still has.
+func Earliest() Position { return Position{plan.Earliest} }
+
+// Latest is the first record written after the application first starts.
+func Latest() Position { return Position{plan.Latest} }
+
+// Since is the first record whose Kafka timestamp is t or later.
+func Since(t time.Time) Position { return Position{plan.Start(max(t.UnixMilli(), 0))} }
+
+func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
+	return core.Handle[plan.Topic[K, V]](t).Get()
+}

@@ -1,0 +1,103 @@
+package kstream
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
+)
+
+// Stream is an unbounded sequence of records with keys of type K and values of
+// type V. Any number of operators may consume one; each gets every record.
+type Stream[K, V any] core.Handle[*plan.Stream[K, V]]
+
+func wrap[K, V any](s *plan.Stream[K, V]) Stream[K, V] { return Stream[K, V](core.Hide(s)) }
+
+func (s Stream[K, V]) inner() *plan.Stream[K, V] { return core.Handle[*plan.Stream[K, V]](s).Get() }
+
+// with returns the same records under a changed description.
+func (s Stream[K, V]) with(change func(*plan.Stream[K, V])) Stream[K, V] {
+	out := *s.inner()
+	out.Moved = nil
+	change(&out)
+	return wrap(&out)
+}
+
+// WithKeySerde says how the stream's keys are written to stores and repartition
+// topics.
+func (s Stream[K, V]) WithKeySerde(keys serde.Serde[K]) Stream[K, V] {
+	return s.with(func(s *plan.Stream[K, V]) { s.Keys = keys })
+}
+
+// WithValueSerde says how the stream's values are written to stores and
+// repartition topics.
+func (s Stream[K, V]) WithValueSerde(values serde.Serde[V]) Stream[K, V] {
+	return s.with(func(s *plan.Stream[K, V]) { s.Values = values })
+}
+
+// AssumePartitioned promises that each record is still in its key's partition,
+// although the step before could have changed keys. It saves a repartition. If
+// the promise is false, one key's state is split among tasks.
+func (s Stream[K, V]) AssumePartitioned() Stream[K, V] {
+	return s.with(func(s *plan.Stream[K, V]) { s.Rekeyed = false })
+}
+
+// Named gives the step that made the stream a name for errors, status and the
+// topology's description. Nothing durable depends on it.
+func (s Stream[K, V]) Named(name string) Stream[K, V] {
+	s.inner().Port.Node.Name = name
+	return s
+}
+
+// Filter keeps the records for which keep is true.
+func (s Stream[K, V]) Filter(keep func(K, V) bool) Stream[K, V] {
+	return wrap(op.Filter(s.inner(), "filter", keep))
+}
+
+// Peek calls see on each record, for logging and the like. It is outside the
+// transaction, so it may see a record again after a failure.
+func (s Stream[K, V]) Peek(see func(K, V)) Stream[K, V] {
+	var keep func(K, V) bool
+	if see != nil {
+		keep = func(k K, v V) bool {
+			see(k, v)
+			return true
+		}
+	}
+	return wrap(op.Filter(s.inner(), "peek", keep))
+}
+
+// Branch splits the stream into the records for which test is true and the rest.
+// For more ways, branch the rest again.
+func (s Stream[K, V]) Branch(test func(K, V) bool) (matched, rest Stream[K, V]) {
+	yes, no := op.Branch(s.inner(), test)
+	return wrap(yes), wrap(no)
+}
+
+// Merge returns the records of all the streams as one.
+func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
+	all := []*plan.Stream[K, V]{s.inner()}
+	for _, other := range others {
+		all = append(all, other.inner())
+	}
+	return wrap(op.Merge(all))
+}
+
+// Repartition sends the records through an internal topic, placed by key. With 0
+// partitions, the topic gets as many as suit the steps around it. Stateful steps
+// do this by themselves, so it is needed only to change the parallelism, or for a
+// topic whose producer did not place records by key.
+func (s Stream[K, V]) Repartition(name string, partitions int32) Stream[K, V] {
+	return wrap(op.Repartition(s.inner(), name, partitions, true))
+}
+
+// To writes the records to topic, with their headers. Their Kafka timestamp is
+// their event time, or now if that is earlier.
+func (s Stream[K, V]) To(topic topology.Topic[K, V]) { op.Sink(s.inner(), innerTopic(topic)) }
+
+// Route writes each record to the topic that choose names, with the serdes and
+// partitioner of like. A record for a topic that does not exist is a bad record.
+func (s Stream[K, V]) Route(like topology.Topic[K, V], choose func(K, V) string) {
+	op.Route(s.inner(), innerTopic(like), choose)
+}

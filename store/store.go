@@ -1,0 +1,94 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
+)
+
+// Store is any of this package's declarations.
+type Store interface {
+	// ID identifies the declaration to kappa.
+	ID() ID
+}
+
+// ID is a declaration's identity.
+type ID core.Handle[*core.StoreSpec]
+
+// declaration is what every kind of store declares.
+type declaration[K, V any] struct {
+	spec   *core.StoreSpec
+	keys   serde.Serde[K]
+	values serde.Serde[V]
+}
+
+func declare[K, V any](name, kind string, keys serde.Serde[K], values serde.Serde[V], faults ...error) declaration[K, V] {
+	if keys == nil || values == nil {
+		faults = append(faults, fmt.Errorf("store %q lacks a serde", name))
+	}
+	return declaration[K, V]{spec: &core.StoreSpec{Name: name, Kind: kind, Faults: faults}, keys: keys, values: values}
+}
+
+// typed is a section of a store with the user's key and value types.
+type typed[K, V any] struct {
+	store   *state.Store
+	keys    *core.Codec[K]
+	values  *core.Codec[V]
+	rows    *state.Section[V]
+	key     []byte
+	scratch []byte
+}
+
+func processorOf(ctx processor.Context) *core.Processor {
+	return core.Handle[*core.Processor](ctx).Get()
+}
+
+// openShared returns the task's one instance of a store, made by create. It ends
+// the task on an error, which the constructor's caller then notices.
+func openShared[T any](p *core.Processor, spec *core.StoreSpec, create func(store *state.Store, changelog string) (T, error)) T {
+	store, changelog := p.Store(spec)
+	shared, err := core.Shared(p.Node, spec, func() (T, error) { return create(store, changelog) })
+	_ = p.Check(err)
+	return shared
+}
+
+func (d declaration[K, V]) open(p *core.Processor, store *state.Store, changelog, prefix string) (*typed[K, V], error) {
+	t := &typed[K, V]{store: store, keys: core.NewCodec(p.Node, d.keys, changelog, true), values: core.NewCodec(p.Node, d.values, changelog, false)}
+	var err error
+	t.rows, err = state.NewSection(store, prefix, t.values)
+	return t, err
+}
+
+// encode returns a key's bytes, valid until the next call.
+func (t *typed[K, V]) encode(key K) (_ []byte, err error) {
+	t.key, err = core.AppendKey(t.keys, t.key[:0], key)
+	return t.key, err
+}
+
+// put stores a private copy of value, or deletes the row for a null.
+func (t *typed[K, V]) put(rowKey []byte, time int64, value V) (err error) {
+	switch {
+	case t.values.IsNull(value):
+		t.rows.Delete(string(rowKey))
+	case t.values.Fixed():
+		t.rows.Put(rowKey, time, value)
+	default:
+		if t.scratch, err = t.values.Append(t.scratch[:0], value); err != nil {
+			return fmt.Errorf("encoding the value: %w", err)
+		}
+		return t.rows.PutBytes(rowKey, time, t.scratch)
+	}
+	return nil
+}
+
+// get returns a copy of a row's value. row may be nil.
+func (t *typed[K, V]) get(p *core.Processor, row *state.Row[V], err error) (value V, ok bool, _ error) {
+	if row == nil {
+		return value, false, p.Check(err)
+	}
+	value, err = core.Export(t.values, t.rows, row)
+	return value, err == nil, p.Check(err)
+}
