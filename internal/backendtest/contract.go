@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -158,16 +159,15 @@ func concurrentReaders(f *fixture) {
 		assert.NoError(f, s.Write(changes, []byte(strconv.Itoa(round))))
 	}
 	read := func(s store.Shard, reverse bool) bool {
-		checkpoint, err := s.Checkpoint()
-		assert.NoError(f, err)
-		value, err := s.Get([]byte("0007"))
-		assert.NoError(f, err)
+		checkpoint, checkpointErr := s.Checkpoint()
+		value, getErr := s.Get([]byte("0007"))
 		seen, oldest := 0, number(value)
-		assert.NoError(f, s.Scan(nil, nil, reverse, func(_, value []byte) bool {
+		scanErr := s.Scan(nil, nil, reverse, func(_, value []byte) bool {
 			seen, oldest = seen+1, min(oldest, number(value))
 			return true
-		}))
-		return assert.Equal(f, keys, seen) && assert.GreaterOrEqual(f, oldest, number(checkpoint))
+		})
+		return assert.NoError(f, errors.Join(checkpointErr, getErr, scanErr)) &&
+			assert.Equal(f, keys, seen) && assert.GreaterOrEqual(f, oldest, number(checkpoint))
 	}
 
 	var group sync.WaitGroup

@@ -21,6 +21,9 @@
 //
 // # Limits
 //
+// The memory given to the backend is a target. Badger does not bound what a
+// compaction takes, which under heavy writes can briefly be three times that.
+//
 // Leave disk space and file descriptors to spare. Badger writes through memory
 // maps, so a full disk ends the process with SIGBUS. And Badger 4.9 does not
 // report a compaction that fails to create its output: if the process has run

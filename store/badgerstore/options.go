@@ -82,6 +82,7 @@ func tune(memory int64, compress bool) badger.Options {
 	o.MemTableSize = min(max((memory-o.BlockCacheSize)/8, minMemTable), maxMemTable)
 	o.NumMemtables = 1 // Counts only those queued for flushing.
 	o.BaseTableSize = o.MemTableSize / 2
+	o.TableSizeMultiplier = 1 // Each table being built takes twice its size.
 	o.BaseLevelSize = o.MemTableSize * 8
 	o.NumLevelZeroTables = 4
 	o.NumCompactors = 2 // The fewest allowed. Each wakes 20 times a second.
