@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const patience = time.Minute
@@ -23,7 +24,7 @@ func Admin(t testing.TB, brokers []string) *kadm.Client {
 }
 
 // CreateTopic creates a topic with the cluster's default replication, and
-// returns once every broker knows it and every partition's leader answers.
+// returns once every live broker knows it and every partition's leader answers.
 // configs may be nil.
 func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, configs map[string]string) {
 	t.Helper()
@@ -40,8 +41,13 @@ func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, 
 	require.NoError(t, err, "create topic %s", name)
 
 	require.NoError(t, retry(ctx, func() error {
-		for _, b := range client.DiscoveredBrokers() {
-			if _, err := describe(ctx, b, name); err != nil {
+		// Asked afresh each time, as a killed broker is listed until it is fenced.
+		live, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, b := range live.Brokers {
+			if _, err := describe(ctx, client.Broker(int(b.NodeID)), name); err != nil {
 				return err
 			}
 		}
