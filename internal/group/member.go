@@ -130,10 +130,10 @@ func (m *Member) Run(ctx context.Context) error {
 	if m.announced && !errors.Is(err, sarama.ErrFencedInstancedId) {
 		m.leave(ctx)
 	}
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (m *Member) participate(ctx context.Context) error {

@@ -176,7 +176,7 @@ func TestALeaseLastsWhileOthersComeAndGo(t *testing.T) {
 	assert.Equal(t, kadm.TopicsSet{r.cfg.Group: {0: {}, 1: {}}}, groups.AssignedPartitions())
 	assert.Equal(t, r.cfg.Topics, groups[r.cfg.Group].JoinTopics())
 	err = r.client.CommitOffsets(r.ctx, r.cfg.Group, map[wire.Partition]wire.Offset{{Topic: r.cfg.Group}: {}})
-	assert.ErrorContains(t, err, "has members")
+	require.ErrorContains(t, err, "has members")
 
 	b.stop()
 	require.NoError(t, b.err)
@@ -221,7 +221,7 @@ func TestCommitsGoOnThroughRebalances(t *testing.T) {
 	assert.False(t, ended(lease))
 
 	a.stop()
-	assert.ErrorIs(t, commit(99), txn.ErrInterrupted)
+	require.ErrorIs(t, commit(99), txn.ErrInterrupted)
 	offsets, err := r.client.CommittedOffsets(r.ctx, r.cfg.Group, []wire.Partition{p}, true)
 	require.NoError(t, err)
 	assert.EqualValues(t, 19, offsets[p].Next)
@@ -255,7 +255,7 @@ func TestAMemberThatMissesARoundLosesItsClaimsAndItsLease(t *testing.T) {
 	defer producer.Close()
 	close(thaw)
 	_, err = producer.Commit(r.ctx, nil, map[wire.Partition]wire.Offset{{Topic: r.cfg.Group}: {}}, frozen.lease)
-	assert.ErrorIs(t, err, txn.ErrInterrupted)
+	require.ErrorIs(t, err, txn.ErrInterrupted)
 
 	assert.NotSame(t, frozen.lease, b.await("a b?").lease)
 	assert.True(t, ended(frozen.lease))
@@ -270,7 +270,7 @@ func TestASuccessorFencesItsPredecessorAndIsHeard(t *testing.T) {
 	lease := old.await("old?").lease
 	successor := r.start("a", "new")
 	<-old.done
-	assert.ErrorContains(t, old.err, "same identity")
+	require.ErrorContains(t, old.err, "same identity")
 	assert.True(t, ended(lease))
 
 	// Kafka first hands over the predecessor's assignment; kfake rebalances.
@@ -358,7 +358,7 @@ func TestAnExpelledMemberIsToldBeforeItSubscribesAgain(t *testing.T) {
 	require.NoError(t, err)
 
 	_, err = first.lease.Identity(r.ctx, first.generation)
-	assert.ErrorContains(t, err, "lost its place")
+	require.ErrorContains(t, err, "lost its place")
 	assert.NotSame(t, first.lease, a.await("a?").lease)
 	assert.Equal(t, []int32{0, 1}, []int32{<-lossesSeen, <-lossesSeen})
 }
@@ -370,14 +370,14 @@ func TestFailuresThatRejoiningCannotCure(t *testing.T) {
 		r.cfg.SessionTimeout = 100 * time.Hour
 		a := r.start("a", "a")
 		<-a.done
-		assert.ErrorContains(t, a.err, "group.max.session.timeout.ms")
+		require.ErrorContains(t, a.err, "group.max.session.timeout.ms")
 	})
 	t.Run("handler", func(t *testing.T) {
 		r := newRig(t, kafkatest.Brokers(t))
 		broken := errors.New("broken")
 		a := r.start("a", "a", func(in *instance) { in.onAssigned = func() error { return broken } })
 		<-a.done
-		assert.ErrorIs(t, a.err, broken)
+		require.ErrorIs(t, a.err, broken)
 		r.start("b", "b").await("b?")
 	})
 	t.Run("other consumers", func(t *testing.T) {
@@ -391,6 +391,6 @@ func TestFailuresThatRejoiningCannotCure(t *testing.T) {
 		<-joined
 		a := r.start("a", "a")
 		<-a.done
-		assert.ErrorContains(t, a.err, fmt.Sprintf("group %q: other consumers", r.cfg.Group))
+		require.ErrorContains(t, a.err, fmt.Sprintf("group %q: other consumers", r.cfg.Group))
 	})
 }

@@ -45,8 +45,8 @@ func TestConnectNamesEveryAddressThatFailed(t *testing.T) {
 	rude, silent := listen(t, true), listen(t, false)
 	_, err := Connect(testContext(t), Config{Brokers: []string{rude, silent}, ConnectTimeout: 200 * time.Millisecond})
 	require.ErrorIs(t, err, ErrUnreachable)
-	assert.ErrorContains(t, err, rude)
-	assert.ErrorContains(t, err, silent)
+	require.ErrorContains(t, err, rude)
+	require.ErrorContains(t, err, silent)
 }
 
 func TestConnectDoesNotWaitForASilentAddress(t *testing.T) {
@@ -72,21 +72,21 @@ func TestConnectExplainsUnreachableAdvertisedListeners(t *testing.T) {
 	})
 	_, err = Connect(testContext(t), Config{Brokers: cluster.ListenAddrs()})
 	require.ErrorIs(t, err, ErrUnreachable)
-	assert.ErrorContains(t, err, advertised)
-	assert.ErrorContains(t, err, "advertised.listeners")
+	require.ErrorContains(t, err, advertised)
+	require.ErrorContains(t, err, "advertised.listeners")
 }
 
 func TestConnectReportsAllBadSettings(t *testing.T) {
 	_, err := Connect(testContext(t), Config{Brokers: []string{"no-port"}, Compression: 9})
-	assert.ErrorContains(t, err, `"no-port"`)
-	assert.ErrorContains(t, err, "compression 9")
+	require.ErrorContains(t, err, `"no-port"`)
+	require.ErrorContains(t, err, "compression 9")
 }
 
 func TestOldestBroker(t *testing.T) {
 	t.Parallel()
 	old := faulty.Start(t, kfake.MaxVersions(kversion.V2_4_0()))
 	_, err := Connect(testContext(t), Config{Brokers: old.ListenAddrs()})
-	assert.ErrorContains(t, err, "older than Kafka 2.5")
+	require.ErrorContains(t, err, "older than Kafka 2.5")
 
 	r := newRig(t, faulty.Start(t, kfake.MaxVersions(kversion.V2_5_0())).ListenAddrs(), 1)
 	r.write(r.parts[0], numbered(0, 2, 1)...)
@@ -111,8 +111,8 @@ func TestCancelAndCloseInterruptACall(t *testing.T) {
 		return err
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	assert.ErrorIs(t, interrupt(ctx, cancel), context.Canceled)
-	assert.ErrorIs(t, interrupt(r.ctx, func() { _ = r.Close() }), ErrClosed)
+	require.ErrorIs(t, interrupt(ctx, cancel), context.Canceled)
+	require.ErrorIs(t, interrupt(r.ctx, func() { _ = r.Close() }), ErrClosed)
 }
 
 func TestCallsOutliveTheBrokerTheyStartedWith(t *testing.T) {
@@ -139,12 +139,12 @@ func TestRefusalsNameTheResourceAndTheRemedy(t *testing.T) {
 
 	cluster.Refuse(kmsg.ListOffsets, kerr.TopicAuthorizationFailed, 1)
 	_, err := r.HighWatermarks(r.ctx, r.parts)
-	assert.ErrorContains(t, err, r.topic)
-	assert.ErrorContains(t, err, "not authorised; grant")
+	require.ErrorContains(t, err, r.topic)
+	require.ErrorContains(t, err, "not authorised; grant")
 
 	cluster.Refuse(kmsg.FindCoordinator, kerr.GroupAuthorizationFailed, 1)
 	_, err = r.CommittedOffsets(r.ctx, "billing", r.parts, true)
-	assert.ErrorContains(t, err, `group "billing": not authorised`)
+	require.ErrorContains(t, err, `group "billing": not authorised`)
 }
 
 func TestAnEndedContextReportsTheLastFailure(t *testing.T) {
@@ -159,8 +159,8 @@ func TestAnEndedContextReportsTheLastFailure(t *testing.T) {
 		}
 		return Refusal(sarama.ErrConcurrentTransactions, "x")
 	})
-	assert.ErrorIs(t, err, context.Canceled)
-	assert.ErrorContains(t, err, "still ending")
+	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorContains(t, err, "still ending")
 }
 
 func TestBackoffIsCappedAndWarnsSparingly(t *testing.T) {

@@ -158,8 +158,8 @@ func TestACorruptBatchEndsOnlyItsPartition(t *testing.T) {
 	f.unrouted.raise()
 
 	err := r.take(f, r.parts[1]).Err
-	assert.ErrorIs(t, err, ErrCorrupt)
-	assert.ErrorContains(t, err, r.parts[1].String())
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.ErrorContains(t, err, r.parts[1].String())
 	assert.Len(t, r.takeUntil(f, r.parts[0], 1), 1)
 	assert.Len(t, r.takeUntil(f, r.parts[2], 1), 1)
 }

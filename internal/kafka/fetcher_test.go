@@ -31,7 +31,7 @@ func TestAddStartsAfresh(t *testing.T) {
 	assert.Equal(t, []string{"3", "4"}, keys(r.takeUntil(f, p, 5)))
 
 	f.Add(p, 99)
-	assert.ErrorIs(t, r.take(f, p).Err, ErrOffsetOutOfRange)
+	require.ErrorIs(t, r.take(f, p).Err, ErrOffsetOutOfRange)
 
 	f = r.NewFetcher(FetcherConfig{})
 	f.Add(p, 0)
@@ -169,10 +169,15 @@ func TestAnIdleFetcherSettlesIntoOneLongPoll(t *testing.T) {
 	whole := func(req *kmsg.FetchRequest) bool {
 		return req.MaxWaitMillis == 500 && len(req.Topics[0].Partitions) == 3
 	}
-	for !whole(<-requests) {
+	between := 0
+	for polls := 0; polls < 2; {
+		if whole(<-requests) {
+			polls++
+		} else if polls == 1 {
+			between++
+		}
 	}
-	// A short poll planned just before may still arrive.
-	assert.True(t, whole(<-requests) || whole(<-requests))
+	assert.LessOrEqual(t, between, 1, "only a short poll planned before the long one may follow it")
 }
 
 func TestFetchingFollowsLeadersAndSurvivesLostAnswers(t *testing.T) {
@@ -195,7 +200,7 @@ func TestFetchingFollowsLeadersAndSurvivesLostAnswers(t *testing.T) {
 	}
 
 	cluster.Refuse(kmsg.Fetch, kerr.TopicAuthorizationFailed, -1)
-	assert.ErrorContains(t, r.take(f, r.parts[0]).Err, "not authorised")
+	require.ErrorContains(t, r.take(f, r.parts[0]).Err, "not authorised")
 }
 
 func TestReadKeepsToItsRange(t *testing.T) {
@@ -220,7 +225,7 @@ func TestReadKeepsToItsRange(t *testing.T) {
 
 	stop := errors.New("stop")
 	assert.Equal(t, stop, r.Read(r.ctx, p, 0, 6, func(Chunk) error { return stop }))
-	assert.ErrorIs(t, r.Read(r.ctx, p, 50, 60, collect), ErrOffsetOutOfRange)
+	require.ErrorIs(t, r.Read(r.ctx, p, 50, 60, collect), ErrOffsetOutOfRange)
 }
 
 func TestReadFollowsALogStartThatOvertakesIt(t *testing.T) {

@@ -34,8 +34,8 @@ func TestTopicLifecycle(t *testing.T) {
 	assert.Empty(t, infos)
 
 	err = r.CreateTopics(r.ctx, []TopicSpec{{Name: names[1], Partitions: 1, Replication: 50}})
-	assert.ErrorContains(t, err, names[1])
-	assert.ErrorContains(t, err, "start more brokers")
+	require.ErrorContains(t, err, names[1])
+	require.ErrorContains(t, err, "start more brokers")
 }
 
 func TestTopicsWorkWithoutAccessToTheirSettings(t *testing.T) {
@@ -99,8 +99,8 @@ func TestATopicThatStaysUnknownIsAnError(t *testing.T) {
 	require.NoError(t, r.DeleteTopics(r.ctx, []string{r.topic}))
 
 	_, err := r.HighWatermarks(r.ctx, []wire.Partition{absent})
-	assert.ErrorIs(t, err, ErrUnknownTopic)
-	assert.ErrorContains(t, err, absent.Topic)
-	assert.ErrorIs(t, r.take(f, absent).Err, ErrUnknownTopic)
-	assert.ErrorIs(t, r.take(f, r.parts[0]).Err, ErrUnknownTopic)
+	require.ErrorIs(t, err, ErrUnknownTopic)
+	require.ErrorContains(t, err, absent.Topic)
+	require.ErrorIs(t, r.take(f, absent).Err, ErrUnknownTopic)
+	require.ErrorIs(t, r.take(f, r.parts[0]).Err, ErrUnknownTopic)
 }

@@ -58,8 +58,8 @@ func TestWriteSplitsByTheTopicsLimit(t *testing.T) {
 	huge := numbered(0, 1, 3000)
 	_, _ = rand.Read(huge[0].Value)
 	_, err = w.Write(r.ctx, []wire.Batch{{Partition: b, Records: huge}})
-	assert.ErrorContains(t, err, fmt.Sprintf("topic %q partition 1", r.topic))
-	assert.ErrorContains(t, err, "max.message.bytes")
+	require.ErrorContains(t, err, fmt.Sprintf("topic %q partition 1", r.topic))
+	require.ErrorContains(t, err, "max.message.bytes")
 
 	ends, err = w.Write(r.ctx, []wire.Batch{{Partition: b, Records: numbered(0, 1, 1)}})
 	require.NoError(t, err)

@@ -137,23 +137,23 @@ func TestEveryWayToAbort(t *testing.T) {
 		"reset": func(t *testing.T, r *rig) { require.NoError(t, r.Reset(r.ctx)) },
 		"close": func(t *testing.T, r *rig) {
 			r.Close()
-			assert.ErrorContains(t, r.commit("late", 1), "closed")
+			require.ErrorContains(t, r.commit("late", 1), "closed")
 		},
 		"fence": func(t *testing.T, r *rig) {
 			require.NoError(t, txn.Fence(r.ctx, r.client, r.cfg.ID))
-			assert.ErrorIs(t, r.commit("zombie", 1), txn.ErrInterrupted)
+			require.ErrorIs(t, r.commit("zombie", 1), txn.ErrInterrupted)
 		},
 		"lost lease": func(t *testing.T, r *rig) {
 			_, err := r.Commit(r.ctx, nil, r.offsets(1), leaseFunc(func(context.Context, int32) (txn.Identity, error) {
 				return txn.Identity{}, errors.New("lost")
 			}))
-			assert.ErrorIs(t, err, txn.ErrInterrupted)
+			require.ErrorIs(t, err, txn.ErrInterrupted)
 		},
 		"cancel": func(t *testing.T, r *rig) {
 			ctx, cancel := context.WithCancel(r.ctx)
 			cancel()
 			_, err := r.Commit(ctx, nil, r.offsets(1), outsider)
-			assert.ErrorIs(t, err, context.Canceled)
+			require.ErrorIs(t, err, context.Canceled)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,8 +175,8 @@ func TestAFencedProducerWorksAgainAfterReset(t *testing.T) {
 	defer successor.Close()
 	require.NoError(t, successor.Send(r.ctx, batch(r.a, "2")))
 
-	assert.ErrorIs(t, r.commit("zombie", 9), txn.ErrInterrupted)
-	assert.ErrorIs(t, r.Send(r.ctx, batch(r.a, "zombie")), txn.ErrInterrupted)
+	require.ErrorIs(t, r.commit("zombie", 9), txn.ErrInterrupted)
+	require.ErrorIs(t, r.Send(r.ctx, batch(r.a, "zombie")), txn.ErrInterrupted)
 	_, err = successor.Commit(r.ctx, nil, r.offsets(2), outsider)
 	require.NoError(t, err, "the zombie's abort must not touch its successor's transaction")
 
@@ -192,12 +192,12 @@ func TestFatalErrorsAreNotInterruptions(t *testing.T) {
 	_, _ = rand.Read(huge)
 	require.NoError(t, r.Send(r.ctx, batch(r.a, "aborted")))
 	err := r.commit(string(huge), 1)
-	assert.ErrorContains(t, err, "max.message.bytes")
-	assert.NotErrorIs(t, err, txn.ErrInterrupted)
+	require.ErrorContains(t, err, "max.message.bytes")
+	require.NotErrorIs(t, err, txn.ErrInterrupted)
 	r.expect(-1)
 
 	_, err = txn.Open(r.ctx, r.client, txn.Config{ID: r.cfg.ID, Timeout: 100 * time.Hour})
-	assert.ErrorContains(t, err, "transaction.max.timeout.ms")
+	require.ErrorContains(t, err, "transaction.max.timeout.ms")
 }
 
 func TestRefusedAuthorisationNamesTheResource(t *testing.T) {
@@ -216,8 +216,8 @@ func TestRefusedAuthorisationNamesTheResource(t *testing.T) {
 	} {
 		cluster.Refuse(c.key, c.err, 1)
 		err := r.commit("refused", 1)
-		assert.ErrorContains(t, err, c.resource+` "`+r.cfg.ID)
-		assert.NotErrorIs(t, err, txn.ErrInterrupted)
+		require.ErrorContains(t, err, c.resource+` "`+r.cfg.ID)
+		require.NotErrorIs(t, err, txn.ErrInterrupted)
 		require.NoError(t, r.Reset(r.ctx))
 	}
 	r.expect(-1)
@@ -228,7 +228,7 @@ func TestOneRefusedOffsetAbortsEverything(t *testing.T) {
 	cluster := faulty.Start(t)
 	r := newRig(t, cluster.ListenAddrs(), long)
 	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Topic: r.b.Topic, Partitions: []int32{1}, Err: kerr.UnknownMemberID})
-	assert.ErrorIs(t, r.commit("aborted", 1), txn.ErrInterrupted)
+	require.ErrorIs(t, r.commit("aborted", 1), txn.ErrInterrupted)
 	r.expect(-1)
 }
 
@@ -279,7 +279,7 @@ func TestAnUnansweredWriteIsAbortedByRaisingTheEpoch(t *testing.T) {
 		<-arrived
 		cancel()
 	}()
-	assert.ErrorIs(t, r.Send(ctx, batch(r.a, "stray")), context.Canceled)
+	require.ErrorIs(t, r.Send(ctx, batch(r.a, "stray")), context.Canceled)
 	r.expect(-1)
 	assert.Zero(t, ends.Hits())
 }
@@ -311,8 +311,8 @@ func TestRetriesEndWithTheTimeout(t *testing.T) {
 	r := newRig(t, cluster.ListenAddrs(), 300*time.Millisecond)
 	cluster.Refuse(kmsg.Produce, kerr.NotEnoughReplicas, -1)
 	err := r.commit("aborted", 1)
-	assert.ErrorIs(t, err, txn.ErrInterrupted)
-	assert.ErrorContains(t, err, "transaction timeout of 300ms")
+	require.ErrorIs(t, err, txn.ErrInterrupted)
+	require.ErrorContains(t, err, "transaction timeout of 300ms")
 	require.NoError(t, r.Reset(r.ctx))
 	r.expect(-1)
 }
