@@ -15,7 +15,9 @@ type KeyValue[K, V any] struct{ declaration[K, V] }
 
 // NewKeyValue declares a key-value store. Its name is durable.
 func NewKeyValue[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValue[K, V] {
-	return KeyValue[K, V]{declaration: declare(name, "key-value", keys, values)}
+	d := declare(name, "key-value", keys, values)
+	d.spec.Rows = &core.RowFormat[K, V]{Decode: d.decode}
+	return KeyValue[K, V]{d}
 }
 
 // ID implements [Store].

@@ -32,6 +32,11 @@ func declare[K, V any](name, kind string, keys serde.Serde[K], values serde.Serd
 	return declaration[K, V]{spec: &core.StoreSpec{Name: name, Kind: kind, Faults: faults}, keys: keys, values: values}
 }
 
+// decode parses an entry's key and value outside any task.
+func (d declaration[K, V]) decode(changelog string, key, value []byte) (K, V, error) {
+	return core.DecodeRow(d.keys, d.values, changelog, key, value)
+}
+
 // typed is a section of a store with the user's key and value types.
 type typed[K, V any] struct {
 	store   *state.Store

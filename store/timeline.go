@@ -47,6 +47,12 @@ func (t *timeline[K, V]) locate(key K, time, second int64) ([]byte, error) {
 	return t.rowKey, err
 }
 
+// splitRowKey returns the user's key and the time in a row's key.
+func splitRowKey(rowKey []byte) (key []byte, time int64) {
+	n := len(rowKey) - 16
+	return rowKey[len(tagRow)+2 : n], core.TimeAt(string(rowKey[n:]), 0)
+}
+
 // indexed returns a row's key without its tag and time.
 func indexed(rowKey []byte) []byte {
 	n := len(rowKey)

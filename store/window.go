@@ -21,7 +21,13 @@ type Window[K, V any] struct {
 // its time by retention; putting one that old does nothing, and counts as late.
 func NewWindow[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Window[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
-	return Window[K, V]{declare(name, "window", keys, values, err), ms}
+	d := declare(name, "window", keys, values, err)
+	d.spec.Rows = &core.RowFormat[WindowKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (WindowKey[K], V, error) {
+		key, at := splitRowKey(rowKey)
+		k, v, err := d.decode(changelog, key, value)
+		return WindowKey[K]{k, core.Time(at)}, v, err
+	}}
+	return Window[K, V]{d, ms}
 }
 
 // ID implements [Store].

@@ -14,6 +14,17 @@ type StoreSpec struct {
 	Kind string
 	// Faults is what is wrong with the declaration.
 	Faults []error
+	// Rows is the *[RowFormat] of a store that the user declared, with the key
+	// and value types of its entries.
+	Rows any
+}
+
+// RowFormat says how to read a store's entries outside any task.
+type RowFormat[K, V any] struct {
+	// Prefix starts the key of every row that is an entry.
+	Prefix string
+	// Decode parses a row's whole key and its value.
+	Decode func(changelog string, key, value []byte) (K, V, error)
 }
 
 // Processor is the state behind a custom processor's context.

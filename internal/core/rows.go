@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
 )
 
 // MaxKeySize is the limit on a user's encoded key in any store.
@@ -33,6 +34,14 @@ func Export[V any](c *Codec[V], rows *state.Section[V], r *state.Row[V]) (V, err
 		return r.Value, err
 	}
 	return c.Decode(b)
+}
+
+// DecodeRow parses a stored key and value outside any task.
+func DecodeRow[K, V any](keys serde.Serde[K], values serde.Serde[V], changelog string, key, value []byte) (k K, v V, err error) {
+	if k, err = keys.Decode(&serde.Context{Topic: changelog, IsKey: true}, key); err == nil {
+		v, err = values.Decode(&serde.Context{Topic: changelog}, value)
+	}
+	return k, v, err
 }
 
 // AppendTime appends eight bytes that sort as t does, for any t.

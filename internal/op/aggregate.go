@@ -12,7 +12,7 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 	n := foldNode(in, name, &fold, "key-value")
 	out := newTable[K, A](in, n, in.Keys, fold.Serde)
 	out.Rows = &plan.Rows[K, A]{Store: name, Decode: func(changelog string, key, value []byte) (K, A, error) {
-		return decodeRow(in.Keys, fold.Serde, changelog, key, value)
+		return core.DecodeRow(in.Keys, fold.Serde, changelog, key, value)
 	}}
 	n.Wire = func(w *plan.Wiring) error {
 		rows, err := newTableRows(w, name, out)

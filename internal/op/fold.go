@@ -103,11 +103,3 @@ func snapshot[A any](values *core.Codec[A], rows *state.Section[A], row *state.R
 	v, err := core.Export(values, rows, row)
 	return serde.Some(v), err
 }
-
-// decodeRow parses a stored key and value outside any task.
-func decodeRow[K, V any](keys serde.Serde[K], values serde.Serde[V], changelog string, key, value []byte) (k K, v V, err error) {
-	if k, err = keys.Decode(&serde.Context{Topic: changelog, IsKey: true}, key); err == nil {
-		v, err = values.Decode(&serde.Context{Topic: changelog}, value)
-	}
-	return k, v, err
-}
