@@ -1,0 +1,32 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/outbox"
+)
+
+// MaxAttempts is how often a call may ask to be tried again before its worker
+// gives up. A real worker would wait for ever.
+const MaxAttempts = 100
+
+// host is the cluster as a workspace sees it: it implements task.Host.
+type host Cluster
+
+func (*host) Context() context.Context { return context.Background() }
+
+func (h *host) Describe(topic string) (outbox.Info, error) {
+	n := (*Cluster)(h).Partitions(topic)
+	if n == 0 {
+		return outbox.Info{}, fmt.Errorf("topic %q does not exist; list it in Partitions", topic)
+	}
+	return outbox.Info{Partitions: n, MaxBatch: h.cfg.MaxBatch}, nil
+}
+
+func (*host) Wait(_ string, attempt int, cause error) error {
+	if attempt+1 < MaxAttempts {
+		return nil
+	}
+	return fmt.Errorf("giving up after %d attempts, where an application would go on waiting: %w", MaxAttempts, cause)
+}

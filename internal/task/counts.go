@@ -1,0 +1,17 @@
+package task
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/processor"
+)
+
+// Counts returns counters as users see them.
+func Counts(c core.Counts) processor.Counts {
+	return processor.Counts{
+		Read: c[core.Read], Written: c[core.Written],
+		NullKeys: c[core.NullKeys], NullValues: c[core.NullValues],
+		Late: c[core.Late], LateOffLog: c[core.LateOffLog], PartlyLate: c[core.PartlyLate],
+		Skipped: c[core.Skipped], DeadLettered: c[core.DeadLettered],
+		Clamped: c[core.Clamped], Duplicates: c[core.Duplicates], PastRetention: c[core.PastRetention],
+	}
+}
