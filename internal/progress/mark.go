@@ -29,8 +29,10 @@ type Mark struct {
 	// Lineage is drawn when a task first commits. Local state of another
 	// lineage comes from before a reset.
 	Lineage uint64
-	// Changelog is at most the sum of the ends of the task's changelogs.
+	// Changelog is at most the sum of the ends of the task's changelogs, whose
+	// names have the checksum Stores.
 	Changelog int64
+	Stores    uint32
 }
 
 // Output is a task's watermark for one repartition topic.
@@ -67,12 +69,13 @@ type header struct {
 	Lineage                 uint64
 	Watermark, LogWatermark int64
 	Changelog               int64
+	Stores                  uint32
 }
 
 // Offset returns the mark as Kafka stores it.
 func (m *Mark) Offset() wire.Offset {
 	// Neither call can fail: both types have a fixed size.
-	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog})
+	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog, m.Stores})
 	b, _ = binary.Append(b, binary.BigEndian, m.Outputs)
 	return wire.Offset{Next: m.Next, Metadata: markPrefix + strconv.Itoa(markVersion) + ":" + base64.RawStdEncoding.EncodeToString(b)}
 }
@@ -103,7 +106,7 @@ func Parse(o wire.Offset) (Mark, error) {
 	}
 	m := Mark{
 		Next: o.Next, Watermark: h.Watermark, LogWatermark: h.LogWatermark,
-		Idle: h.Idle, Behind: h.Behind, Busy: h.Busy, Lineage: h.Lineage, Changelog: h.Changelog,
+		Idle: h.Idle, Behind: h.Behind, Busy: h.Busy, Lineage: h.Lineage, Changelog: h.Changelog, Stores: h.Stores,
 	}
 	if len(b) > 0 {
 		m.Outputs = make([]Output, len(b)/size)

@@ -5,7 +5,7 @@ import (
 	"github.com/kappa/kappa/processor"
 )
 
-// Counts returns counters as users see them.
+// Counts converts a node's counters for the user.
 func Counts(c core.Counts) processor.Counts {
 	return processor.Counts{
 		Read: c[core.Read], Written: c[core.Written],
