@@ -1,0 +1,101 @@
+package kappa
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/instance"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/topology"
+)
+
+// App is one instance of an application. It runs once; to start again, make
+// another. Apps in one process share nothing.
+type App struct {
+	instance *instance.Instance
+	started  atomic.Bool
+}
+
+// New checks the topology and the settings, and reports all their faults together.
+// It opens nothing.
+func New(t *topology.Topology, cfg Config) (*App, error) {
+	settings, err := cfg.instance()
+	if t == nil {
+		return nil, errors.Join(err, errors.New("the topology is nil; make one with topology.New"))
+	}
+	id := cfg.ID
+	if plan.CheckName("", id) != nil {
+		// That is reported already, and would be again for every topic named after it.
+		id = "app"
+	}
+	p, planErr := plan.Compile(core.Handle[*plan.Graph](*t).Get(), id)
+	if err = errors.Join(err, planErr); err != nil {
+		return nil, err
+	}
+	return &App{instance: instance.New(p, settings)}, nil
+}
+
+// Run processes records until ctx ends, and then commits, leaves the group and
+// returns nil. It rides out broker failures and rebalances by itself, and returns
+// an error only for what needs a person: see this package's errors.
+//
+// Whichever way it returns, nothing that it started is still running, and no record
+// is lost: what was not committed is done again by the next owner.
+func (a *App) Run(ctx context.Context) error {
+	_, err := a.run(ctx, nil)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+// Bound is where a bounded run stops. The zero value is the end that each input
+// partition has when the run begins.
+type Bound struct {
+	// Time, if set, ends each partition before its first record whose Kafka
+	// timestamp is Time or later.
+	Time time.Time
+	// Offsets ends the partitions that it lists, by topic and number, before the
+	// given offsets. With Time, the earlier of the two holds.
+	Offsets map[string]map[int32]int64
+	// CloseWindows ends event time with the input, as a batch job would: every
+	// window closes and every event-time timer fires. That is final, since any
+	// further record would be late. Without it, a later run goes on from here.
+	CloseWindows bool
+}
+
+// RunTo is [App.Run] for a bounded run. It returns nil once all the instances
+// together have read up to the bound and committed everything that follows from it,
+// and ctx's error if that ends first.
+//
+// The first instance fixes the offsets and keeps them in Kafka. Others that give
+// the same bound share them, also after a crash, until the run is over. No partition
+// turns idle during a bounded run.
+func (a *App) RunTo(ctx context.Context, bound Bound) error {
+	request := &instance.Request{Close: bound.CloseWindows}
+	if !bound.Time.IsZero() {
+		request.Time = max(bound.Time.UnixMilli(), 1)
+	}
+	for topic, offsets := range bound.Offsets {
+		if request.Offsets == nil {
+			request.Offsets = instance.Offsets{}
+		}
+		request.Offsets[topic] = maps.Clone(offsets)
+	}
+	finished, err := a.run(ctx, request)
+	if err == nil && !finished {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (a *App) run(ctx context.Context, request *instance.Request) (finished bool, err error) {
+	if a.started.Swap(true) {
+		return false, errors.New("this App has been run already; make another with kappa.New")
+	}
+	return a.instance.Run(ctx, request)
+}

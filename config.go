@@ -1,0 +1,161 @@
+package kappa
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/kappa/kappa/internal/instance"
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/topics"
+	"github.com/kappa/kappa/store"
+	"github.com/kappa/kappa/store/badgerstore"
+)
+
+// Config is an application's settings. Only ID and Brokers are required.
+type Config struct {
+	// ID names the application. It is the consumer group, and the prefix of
+	// internal topics and transactional ids. A new ID starts from nothing.
+	ID string
+	// Brokers are host:port addresses of Kafka 2.5 or later.
+	Brokers []string
+
+	// StateDir holds the instance's identity and local state. Each running
+	// instance needs its own. It can be lost at any time, at the cost of a restore.
+	// Default: kappa/ID in the user's cache directory.
+	StateDir string
+	// Backend keeps local state. Default: Badger.
+	Backend store.Backend
+	// Workers is the number of goroutines that run tasks, each with a transactional
+	// producer. Default: GOMAXPROCS, up to 8.
+	Workers int
+	// Memory is the budget in bytes for fetched records, cached state, pending
+	// output and the backend. When it is full, reading pauses. Default 256 MiB;
+	// at least 1 MiB for each worker.
+	Memory int64
+
+	// CommitInterval is the time between commits under a backlog. When caught up,
+	// a commit follows after a tenth of it. Default 100 ms.
+	CommitInterval time.Duration
+	// SessionTimeout is how long an instance may be silent before its tasks move.
+	// Brokers accept 6 s to 30 min unless set otherwise. Default 10 s.
+	SessionTimeout time.Duration
+	// TransactionTimeout is how long one commit may take. It also bounds the wait
+	// for the last commit when the application stops. Default 10 s.
+	TransactionTimeout time.Duration
+	// MaxLead is how many records a task may read beyond the watermark of the
+	// slowest source partition before it waits for that one. It bounds the windows
+	// that a replay holds open. Default 500,000.
+	MaxLead int64
+
+	// Compression applies to everything that is written. Default: none.
+	Compression Compression
+	// InternalTopics says how changelog and repartition topics are created.
+	InternalTopics InternalTopics
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// InternalTopics is the settings of topics that kappa creates. Topics that exist
+// are checked and used as they are, and then no right to create is needed.
+type InternalTopics struct {
+	// Replication is the number of replicas. Default: the brokers'.
+	Replication int16
+	// Configs are further topic settings, such as min.insync.replicas. Cleanup,
+	// retention and timestamp type are kappa's to set.
+	Configs map[string]string
+}
+
+// Compression is a codec for record batches.
+type Compression int8
+
+// The codecs, numbered as in Kafka.
+const (
+	NoCompression Compression = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+const (
+	maxDefaultWorkers = 8
+	minWorkerMemory   = 1 << 20
+	// maxIDLength leaves room in a topic's name for a suffix.
+	maxIDLength = 200
+)
+
+// client returns the settings that a connection needs.
+func (c *Config) client() (kafka.Config, error) {
+	var errs []error
+	if len(c.Brokers) == 0 || slices.Contains(c.Brokers, "") {
+		errs = append(errs, fmt.Errorf("Config.Brokers is %q; give at least one host:port", c.Brokers))
+	}
+	if c.Compression < NoCompression || c.Compression > Zstd {
+		errs = append(errs, fmt.Errorf("Config.Compression is %d; use one of this package's constants", c.Compression))
+	}
+	return kafka.Config{
+		Brokers: slices.Clone(c.Brokers), ClientID: c.ID, Compression: kafka.Compression(c.Compression),
+		Logger: cmp.Or(c.Logger, slog.Default()),
+	}, errors.Join(errs...)
+}
+
+// instance fills in the defaults, and reports every bad field.
+func (c *Config) instance() (instance.Config, error) {
+	client, err := c.client()
+	cfg := instance.Config{
+		Kafka: client, Logger: client.Logger, StateDir: c.StateDir, Backend: c.Backend,
+		Topics:             topics.Settings{Replication: c.InternalTopics.Replication, Configs: maps.Clone(c.InternalTopics.Configs)},
+		Memory:             cmp.Or(c.Memory, 256<<20),
+		MaxLead:            cmp.Or(c.MaxLead, 500_000),
+		CommitInterval:     cmp.Or(c.CommitInterval, 100*time.Millisecond),
+		SessionTimeout:     cmp.Or(c.SessionTimeout, 10*time.Second),
+		TransactionTimeout: cmp.Or(c.TransactionTimeout, 10*time.Second),
+	}
+	cfg.Workers = cmp.Or(c.Workers, max(1, min(runtime.GOMAXPROCS(0), maxDefaultWorkers, int(cfg.Memory/minWorkerMemory))))
+	if cfg.Backend == nil {
+		cfg.Backend = badgerstore.New(badgerstore.Options{})
+	}
+	errs := []error{
+		err,
+		plan.CheckName("Config.ID", c.ID),
+		atLeast("Workers", cfg.Workers, 1),
+		atLeast("Memory", cfg.Memory, int64(max(cfg.Workers, 1))*minWorkerMemory),
+		atLeast("MaxLead", cfg.MaxLead, 1),
+		atLeast("CommitInterval", cfg.CommitInterval, time.Millisecond),
+		atLeast("SessionTimeout", cfg.SessionTimeout, 100*time.Millisecond),
+		atLeast("TransactionTimeout", cfg.TransactionTimeout, 100*time.Millisecond),
+		atLeast("InternalTopics.Replication", cfg.Topics.Replication, 0),
+	}
+	if len(c.ID) > maxIDLength {
+		errs = append(errs, fmt.Errorf("Config.ID has %d characters; use at most %d", len(c.ID), maxIDLength))
+	}
+	for _, key := range topics.Reserved {
+		if _, set := cfg.Topics.Configs[key]; set {
+			errs = append(errs, fmt.Errorf("Config.InternalTopics.Configs sets %s, on which kappa's guarantees rest; leave it out", key))
+		}
+	}
+	if cfg.StateDir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("Config.StateDir has no default here (%w); set it", err))
+		}
+		cfg.StateDir = filepath.Join(cache, "kappa", c.ID)
+	}
+	return cfg, errors.Join(errs...)
+}
+
+func atLeast[T cmp.Ordered](field string, value, least T) error {
+	if value < least {
+		return fmt.Errorf("Config.%s is %v; it must be at least %v, or zero for the default", field, value, least)
+	}
+	return nil
+}

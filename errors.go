@@ -1,0 +1,24 @@
+package kappa
+
+import (
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/statedir"
+	"github.com/kappa/kappa/internal/topics"
+	"github.com/kappa/kappa/internal/worker"
+)
+
+// Errors that [App.Run] may wrap, for errors.Is. Each message names the fix. A bad
+// record gives a *processor.RecordError, for errors.As.
+var (
+	// ErrUnreachable means that no broker answered at the start. Once connected,
+	// an application waits out an outage instead.
+	ErrUnreachable = kafka.ErrUnreachable
+	// ErrMissingTopic means that a topic that the topology reads or writes does
+	// not exist.
+	ErrMissingTopic = topics.ErrMissing
+	// ErrStateDirLocked means that another instance is using Config.StateDir.
+	ErrStateDirLocked = statedir.ErrLocked
+	// ErrStateMismatch means that the group's offsets expired or were moved, or a
+	// changelog was deleted, so that going on would give wrong results.
+	ErrStateMismatch = worker.ErrStateMismatch
+)

@@ -1,0 +1,132 @@
+package changelog
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/store"
+)
+
+// pendingOverhead estimates what a row costs in the pending map besides its bytes.
+const pendingOverhead = 100
+
+// Restorer brings replicas up to date.
+type Restorer struct {
+	Client   *kafka.Client
+	Database store.Database
+	Logger   *slog.Logger
+	// Batch is how many bytes one restore gathers before it writes them.
+	Batch int
+}
+
+// Target is the changelog partition to restore.
+type Target struct {
+	Partition wire.Partition
+	// Start and End are its first offset and its high watermark. End must have
+	// been asked for after the task's offsets were found stable. The last stable
+	// offset would not do: committed records can lie behind an open transaction.
+	Start, End int64
+	Lineage    uint64
+	// Tombstones is the topic's delete.retention.ms.
+	Tombstones time.Duration
+}
+
+// Restore opens the local copy of a changelog partition and reads what it lacks.
+// It keeps what it has read even if it is interrupted.
+func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
+	began := time.Now()
+	r, err := s.open(t, began)
+	if err != nil {
+		return nil, fmt.Errorf("opening the local copy of %s: %w", t.Partition, err)
+	}
+	from := max(r.at.Next, t.Start)
+	if from >= t.End {
+		return r, nil
+	}
+	var records int64
+	gathered := 0
+	err = s.Client.Read(ctx, t.Partition, from, t.End, func(c kafka.Chunk) error {
+		for i := range c.Records {
+			rec := &c.Records[i]
+			if rec.Key == nil || len(rec.Key) > store.MaxKeySize+maxPrefix || len(rec.Value) > store.MaxValueSize {
+				return fmt.Errorf("offset %d has no key, or is too large, so kappa did not write it; only this application may write to its changelogs", rec.Offset)
+			}
+			r.pending[string(rec.Key)] = pendingRow{row: row(rec)}
+			gathered += len(rec.Key) + len(rec.Value) + pendingOverhead
+		}
+		r.at.Next, records = c.Next, records+int64(len(c.Records))
+		if gathered < s.Batch {
+			return nil
+		}
+		gathered = 0
+		return r.Flush()
+	})
+	if err == nil {
+		r.at.Time = began.UnixMilli()
+	}
+	if flushErr := r.Flush(); err == nil {
+		err = flushErr
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restoring %s: %w", t.Partition, err)
+	}
+	s.Logger.Info("restored state", "changelog", t.Partition.String(), "from", from, "to", t.End,
+		"records", records, "took", time.Since(began).Round(time.Millisecond))
+	return r, nil
+}
+
+// maxPrefix is the most that a store adds to a user's key.
+const maxPrefix = 1000
+
+// open returns the replica as the backend has it, or an empty one if that cannot
+// be trusted.
+func (s *Restorer) open(t Target, now time.Time) (*Replica, error) {
+	name := ShardName(t.Partition)
+	shard, err := s.Database.Shard(name)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := shard.Checkpoint()
+	if err != nil {
+		return nil, err
+	}
+	at, readable := parseCheckpoint(stored)
+	r := &Replica{Partition: t.Partition, shard: shard, pending: map[string]pendingRow{}, at: at, written: at}
+	doubt := "its checkpoint is unreadable"
+	if readable {
+		if doubt = t.doubt(at, now); doubt == "" {
+			return r, nil
+		}
+	}
+	if stored != nil {
+		s.Logger.Warn("rebuilding local state from its changelog", "changelog", t.Partition.String(), "reason", doubt)
+	}
+	// Even without a checkpoint, an unfinished first write may have left rows.
+	if err := s.Database.Drop(name); err != nil {
+		return nil, err
+	}
+	r.at = checkpoint{Lineage: t.Lineage, Next: t.Start, Time: now.UnixMilli()}
+	r.written = r.at
+	r.shard, err = s.Database.Shard(name)
+	return r, err
+}
+
+// doubt returns why a checkpoint cannot be built on, or "".
+func (t *Target) doubt(at checkpoint, now time.Time) string {
+	switch {
+	case at.Lineage != t.Lineage:
+		return "it is from before a reset"
+	case at.Next > t.End:
+		return fmt.Sprintf("it is at offset %d, and the changelog ends at %d", at.Next, t.End)
+	case at.Next < t.Start:
+		return fmt.Sprintf("it is at offset %d, and the changelog starts at %d", at.Next, t.Start)
+	// The one offset after a checkpoint is its own transaction's marker.
+	case t.End-at.Next > 1 && now.Sub(time.UnixMilli(at.Time)) >= t.Tombstones:
+		return "it is older than the changelog's delete.retention.ms"
+	}
+	return ""
+}

@@ -1,0 +1,232 @@
+package instance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/topics"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/internal/worker"
+)
+
+// Offsets is offsets by topic and partition.
+type Offsets map[string]map[int32]int64
+
+// Request is the bounded run that the user asked for.
+type Request struct {
+	// Time, if not zero, ends each partition at its first record stamped then or later.
+	Time int64 `json:"time,omitempty"`
+	// Offsets ends the listed partitions before the given offsets.
+	Offsets Offsets `json:"offsets,omitempty"`
+	Close   bool    `json:"close,omitempty"`
+}
+
+const runVersion = 1
+
+// runRecord is the JSON value of a record in the control topic.
+//
+// Instances that start together each propose the next run's ends, under keys of
+// their own, and all adopt whichever proposal comes first in the log. A record with
+// Done set says that the run is over, so that the next start makes a new one.
+type runRecord struct {
+	Version int     `json:"version"`
+	Run     int     `json:"run"`
+	Done    bool    `json:"done,omitempty"`
+	Request Request `json:"request,omitzero"`
+	Ends    Offsets `json:"ends,omitempty"`
+}
+
+// boundedRun is the run that the instances have agreed on.
+type boundedRun struct {
+	env    *worker.Env
+	number int
+	bounds progress.Bounds
+}
+
+func agreeOnRun(ctx context.Context, env *worker.Env, request *Request, board progress.Board, instance string) (*boundedRun, error) {
+	r := &boundedRun{env: env}
+	last, keys, err := r.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	closed := checkNotClosed(env.Plan, board)
+	same := last.Run > 0 && reflect.DeepEqual(last.Request, *request)
+	switch {
+	case closed != nil && !same:
+		return nil, closed
+	case closed != nil && last.Done:
+		env.Logger.Warn("an earlier run closed all windows, so this one reads nothing new", "fix", "start over under a new Config.ID")
+	case !same || last.Done || overtaken(last.Ends, board):
+		next := runRecord{Run: last.Run + 1, Request: *request}
+		if next.Ends, err = r.resolve(ctx, request); err != nil {
+			return nil, err
+		}
+		if err := r.write(ctx, fmt.Sprintf("run/%d/%s", next.Run, instance), next, keys); err != nil {
+			return nil, err
+		}
+		if last, _, err = r.read(ctx); err != nil {
+			return nil, err
+		}
+		if !reflect.DeepEqual(last.Request, *request) {
+			return nil, fmt.Errorf("another instance has just begun a run to %+v; give every instance the same Bound", last.Request)
+		}
+	}
+	r.number, r.bounds = last.Run, progress.Bounds{Ends: map[wire.Partition]int64{}, Close: request.Close}
+	for topic, ends := range last.Ends {
+		for i, end := range ends {
+			r.bounds.Ends[wire.Partition{Topic: topic, Index: i}] = end
+		}
+	}
+	return r, nil
+}
+
+// overtaken reports that a run was abandoned, and the application has read past it.
+func overtaken(ends Offsets, board progress.Board) bool {
+	for part, mark := range board {
+		if end, ok := ends[part.Topic][part.Index]; ok && mark.Next > end {
+			return true
+		}
+	}
+	return false
+}
+
+// resolve turns a request into offsets. An end is never past the present end of its
+// log, where the run would wait for ever, nor before the committed offset.
+func (r *boundedRun) resolve(ctx context.Context, request *Request) (Offsets, error) {
+	p, client := r.env.Plan, r.env.Client
+	var parts []wire.Partition
+	for in, part := range p.AllInputs(p.Subs) {
+		if in.Writer == nil {
+			parts = append(parts, part)
+		}
+	}
+	highs, err := client.HighWatermarks(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	ends := maps.Clone(highs)
+	if request.Time != 0 {
+		if ends, err = client.OffsetsAt(ctx, parts, request.Time); err != nil {
+			return nil, err
+		}
+	}
+	for topic, offsets := range request.Offsets {
+		for i, end := range offsets {
+			part := wire.Partition{Topic: topic, Index: i}
+			high, read := highs[part]
+			if !read {
+				return nil, fmt.Errorf("the bound names %s, which the topology does not read", part)
+			}
+			if end < 0 || end > high {
+				return nil, fmt.Errorf("the bound for %s is offset %d; give one from 0 to the partition's end, %d", part, end, high)
+			}
+			ends[part] = min(ends[part], end)
+		}
+	}
+	committed, err := client.CommittedOffsets(ctx, p.App, parts, false)
+	result := Offsets{}
+	for part, end := range ends {
+		if result[part.Topic] == nil {
+			result[part.Topic] = map[int32]int64{}
+		}
+		result[part.Topic][part.Index] = max(end, committed[part].Next)
+	}
+	return result, err
+}
+
+func (r *boundedRun) control() wire.Partition {
+	return wire.Partition{Topic: topics.Control(r.env.Plan.App)}
+}
+
+// read returns the latest run, and the keys of the runs before it.
+func (r *boundedRun) read(ctx context.Context) (last runRecord, older []string, err error) {
+	part := r.control()
+	ends, err := r.env.Client.HighWatermarks(ctx, []wire.Partition{part})
+	if err != nil {
+		return last, nil, err
+	}
+	runs := map[string]int{}
+	err = r.env.Client.Read(ctx, part, 0, ends[part], func(c kafka.Chunk) error {
+		for _, rec := range c.Records {
+			if rec.Value == nil {
+				delete(runs, string(rec.Key))
+				continue
+			}
+			var run runRecord
+			if err := json.Unmarshal(rec.Value, &run); err != nil || run.Version != runVersion {
+				return fmt.Errorf("offset %d of %s is not a control record of format %d; upgrade kappa, or stop whatever else writes there", rec.Offset, part, runVersion)
+			}
+			runs[string(rec.Key)] = run.Run
+			if run.Done {
+				last.Done = last.Done || run.Run == last.Run
+			} else if run.Run > last.Run {
+				last = run
+			}
+		}
+		return nil
+	})
+	maps.DeleteFunc(runs, func(_ string, run int) bool { return run >= last.Run })
+	return last, slices.Sorted(maps.Keys(runs)), err
+}
+
+func (r *boundedRun) write(ctx context.Context, key string, record runRecord, forget []string) error {
+	record.Version = runVersion
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	now := time.Now().UnixMilli()
+	batch := wire.Batch{Partition: r.control(), Records: []wire.Record{{Key: []byte(key), Value: value, Time: now}}}
+	for _, key := range forget {
+		batch.Records = append(batch.Records, wire.Record{Key: []byte(key), Time: now})
+	}
+	w, err := r.env.Client.NewWriter(ctx)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	_, err = w.Write(ctx, []wire.Batch{batch})
+	return err
+}
+
+// finish records that the run is over, once its output can be read.
+func (r *boundedRun) finish(ctx context.Context) error {
+	r.awaitOutput(ctx)
+	return r.write(ctx, fmt.Sprintf("done/%d", r.number), runRecord{Run: r.number, Done: true}, nil)
+}
+
+// Commit markers reach a topic a moment after their offsets. Another writer's open
+// transaction could hold them back for long, so the wait for them has a limit.
+const (
+	markerTimeout = 2 * time.Second
+	markerPause   = 5 * time.Millisecond
+)
+
+func (r *boundedRun) awaitOutput(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, markerTimeout)
+	defer cancel()
+	var parts []wire.Partition
+	for _, topic := range r.env.Plan.UserTopics() {
+		if _, input := r.env.Plan.Partitions[topic]; !input {
+			info, _ := r.env.Topics.Describe(ctx, topic) // known since the start
+			for i := range info.Partitions {
+				parts = append(parts, wire.Partition{Topic: topic, Index: i})
+			}
+		}
+	}
+	highs, err := r.env.Client.HighWatermarks(ctx, parts)
+	for err == nil {
+		var stable map[wire.Partition]int64
+		if stable, err = r.env.Client.StableOffsets(ctx, parts); !slices.ContainsFunc(parts, func(p wire.Partition) bool { return stable[p] < highs[p] }) {
+			return
+		}
+		time.Sleep(markerPause)
+	}
+}

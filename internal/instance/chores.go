@@ -1,0 +1,91 @@
+package instance
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/internal/worker"
+)
+
+const (
+	choreInterval = 15 * time.Second
+	// lastPurgeTimeout bounds the purge that follows a stop.
+	lastPurgeTimeout = time.Second
+)
+
+// chores purges repartition topics of what has been consumed, and notices added
+// partitions.
+type chores struct {
+	env *worker.Env
+	mu  sync.Mutex
+	// consumed has the committed offsets that have not been purged up to.
+	consumed map[wire.Partition]int64
+	// repartitions is the set of repartition topics.
+	repartitions map[string]bool
+	warned       bool
+}
+
+func newChores(env *worker.Env) *chores {
+	c := &chores{env: env, consumed: map[wire.Partition]int64{}, repartitions: map[string]bool{}}
+	for _, sub := range env.Plan.Subs {
+		for _, in := range sub.Inputs {
+			c.repartitions[in.Topic] = in.Writer != nil
+		}
+	}
+	return c
+}
+
+func (c *chores) committed(commit *task.Commit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range commit.Tasks {
+		for part, mark := range t.Marks {
+			if c.repartitions[part.Topic] && mark.Next > 0 {
+				c.consumed[part] = mark.Next
+			}
+		}
+	}
+}
+
+func (c *chores) run(ctx context.Context) error {
+	ticker := time.NewTicker(choreInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+		c.purge(ctx)
+		if c.env.Bounds == nil {
+			if err := c.env.Topics.CheckInputs(ctx, c.env.Plan); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// finish purges once more, after the last commit.
+func (c *chores) finish(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPurgeTimeout)
+	defer cancel()
+	c.purge(ctx)
+}
+
+// purge costs only disk space if it fails, so that is a warning, given once.
+func (c *chores) purge(ctx context.Context) {
+	c.mu.Lock()
+	consumed := c.consumed
+	c.consumed = map[wire.Partition]int64{}
+	c.mu.Unlock()
+	if len(consumed) == 0 {
+		return
+	}
+	if err := c.env.Client.DeleteRecords(ctx, consumed); err != nil && ctx.Err() == nil && !c.warned {
+		c.warned = true
+		c.env.Logger.Warn("cannot purge repartition topics, so they will keep growing", "cause", err)
+	}
+}

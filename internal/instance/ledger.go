@@ -1,0 +1,62 @@
+package instance
+
+import (
+	"log/slog"
+	"maps"
+	"sync"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/task"
+)
+
+// ledger adds up what the instance's commits counted, and logs the first of each
+// kind of thing that a user would not want to miss.
+type ledger struct {
+	plan *plan.Plan
+	log  *slog.Logger
+
+	mu     sync.Mutex
+	counts map[*plan.Node]core.Counts
+}
+
+var warnings = map[core.Counter]string{
+	core.NullKeys:     "dropping records that have no key",
+	core.Late:         "records are late; if that is unexpected, raise the topic's delay or the window's grace",
+	core.LateOffLog:   "records are late only because time moved on without them, so a replay may differ",
+	core.Skipped:      "skipping bad records",
+	core.DeadLettered: "sending bad records to the dead-letter topic",
+	core.PastRetention: "writing records whose timestamps are older than their topic's retention, so the broker may remove them at once; " +
+		"raise the topic's retention.ms, or give it WithWriteTimestamps",
+}
+
+func newLedger(p *plan.Plan, log *slog.Logger) *ledger {
+	return &ledger{plan: p, log: log, counts: map[*plan.Node]core.Counts{}}
+}
+
+func (l *ledger) add(c *task.Commit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, t := range c.Tasks {
+		for i, node := range l.plan.Sub(t.ID.Sub).Nodes {
+			total := l.counts[node]
+			for counter, n := range t.Counts[i] {
+				if n > 0 && total[counter] == 0 && warnings[core.Counter(counter)] != "" {
+					attrs := []any{"node", node.Name}
+					if node.Sink != "" {
+						attrs = append(attrs, "topic", node.Sink)
+					}
+					l.log.Warn(warnings[core.Counter(counter)], attrs...)
+				}
+				total[counter] += n
+			}
+			l.counts[node] = total
+		}
+	}
+}
+
+func (l *ledger) snapshot() map[*plan.Node]core.Counts {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return maps.Clone(l.counts)
+}

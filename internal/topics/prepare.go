@@ -1,0 +1,158 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/plan"
+)
+
+const (
+	cleanupPolicy   = "cleanup.policy"
+	retentionMillis = "retention.ms"
+	retentionBytes  = "retention.bytes"
+	timestampType   = "message.timestamp.type"
+	logAppendTime   = "LogAppendTime"
+)
+
+// Reserved lists the topic settings that kappa's guarantees rest on.
+var Reserved = []string{cleanupPolicy, retentionMillis, retentionBytes, timestampType}
+
+// Settings is how internal topics are created.
+type Settings struct {
+	// Replication is 0 for the brokers' default.
+	Replication int16
+	// Configs has none of [Reserved].
+	Configs map[string]string
+}
+
+// spec returns an internal topic's settings. Nothing in one may expire by age or
+// size. Its segments are small, since only closed ones are compacted or purged.
+func (s Settings) spec(name string, partitions int32, policy string) kafka.TopicSpec {
+	configs := map[string]string{"segment.bytes": "67108864"}
+	maps.Copy(configs, s.Configs)
+	maps.Copy(configs, map[string]string{cleanupPolicy: policy, retentionMillis: "-1", retentionBytes: "-1", timestampType: "CreateTime"})
+	return kafka.TopicSpec{Name: name, Partitions: partitions, Replication: s.Replication, Configs: configs}
+}
+
+// Control returns the name of the topic in which an application's instances keep
+// what they have agreed on.
+func Control(app string) string { return app + "-control" }
+
+// Prepare sizes the plan by the user's topics, and creates or checks the internal
+// ones, the control topic among them if asked.
+func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control bool, log *slog.Logger) error {
+	if err := c.require(ctx, p.UserTopics()); err != nil {
+		return err
+	}
+	counts := map[string]int32{}
+	for _, name := range p.UserTopics() {
+		info, _ := c.lookUp(name)
+		counts[name] = info.Partitions
+	}
+	if err := p.Size(counts); err != nil {
+		return err
+	}
+
+	specs := map[string]kafka.TopicSpec{}
+	if control {
+		specs[Control(p.App)] = s.spec(Control(p.App), 1, "compact")
+	}
+	for _, sub := range p.Subs {
+		for _, in := range sub.Inputs {
+			if in.Writer != nil {
+				specs[in.Topic] = s.spec(in.Topic, p.Partitions[in.Topic], "delete")
+			}
+		}
+		for _, store := range sub.Stores {
+			name := p.ChangelogTopic(store.Name)
+			specs[name] = s.spec(name, sub.Tasks, "compact")
+		}
+	}
+	names := slices.Sorted(maps.Keys(specs))
+	missing, err := c.refresh(ctx, names)
+	if err == nil && len(missing) > 0 {
+		err = c.create(ctx, specs, missing, log)
+	}
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, name := range names {
+		info, _ := c.lookUp(name)
+		errs = append(errs, check(specs[name], info, log))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Catalog) create(ctx context.Context, specs map[string]kafka.TopicSpec, names []string, log *slog.Logger) error {
+	var wanted []kafka.TopicSpec
+	var described []string
+	for _, name := range names {
+		s := specs[name]
+		wanted = append(wanted, s)
+		described = append(described, fmt.Sprintf("%s (%d partitions, %s=%s, %s=-1)", name, s.Partitions, cleanupPolicy, s.Configs[cleanupPolicy], retentionMillis))
+	}
+	if err := c.client.CreateTopics(ctx, wanted); err != nil {
+		return fmt.Errorf("creating the internal topics %s, which can also be made beforehand: %w", strings.Join(described, ", "), err)
+	}
+	log.Info("created internal topics", "topics", names)
+	return c.require(ctx, names)
+}
+
+// check compares an internal topic with what it has to be.
+func check(want kafka.TopicSpec, got kafka.TopicInfo, log *slog.Logger) error {
+	if got.Partitions != want.Partitions {
+		return fmt.Errorf("internal topic %s has %d partitions, and the topology's input calls for %d. If it was made beforehand and is empty, make it again with %d; "+
+			"if the input has grown, its keys have moved away from their state, so start over under a new Config.ID", want.Name, got.Partitions, want.Partitions, want.Partitions)
+	}
+	if got.Configs == nil {
+		log.Warn("not authorised to read an internal topic's settings, so they are unchecked", "topic", want.Name)
+		return nil
+	}
+	wrong := func(key, consequence string) error {
+		return fmt.Errorf("internal topic %s has %s=%s, which would %s; set it to %s", want.Name, key, got.Configs[key], consequence, want.Configs[key])
+	}
+	policy := got.Configs[cleanupPolicy]
+	limit := got.Configs[retentionBytes]
+	expires := retention(got) > 0 || strings.Contains(policy, "delete") && limit != "" && limit != "-1"
+	switch compacted := want.Configs[cleanupPolicy] == "compact"; {
+	case compacted && expires:
+		return wrong(cleanupPolicy, "delete live state")
+	case compacted && got.Configs[timestampType] == logAppendTime:
+		return wrong(timestampType, "overwrite the times of stored rows")
+	case !compacted && strings.Contains(policy, "compact"):
+		return wrong(cleanupPolicy, "drop unread records")
+	case expires:
+		log.Warn("a repartition topic has a retention limit; the application stops if that removes unread records",
+			"topic", want.Name, "fix", "set retention.ms and retention.bytes to -1")
+	}
+	return nil
+}
+
+// CheckInputs returns an error if an input topic's partitions are no longer those
+// that the plan was sized by.
+func (c *Catalog) CheckInputs(ctx context.Context, p *plan.Plan) error {
+	var names []string
+	for _, sub := range p.Subs {
+		for _, in := range sub.Inputs {
+			names = append(names, in.Topic)
+		}
+	}
+	found, err := c.client.DescribeTopics(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if got, want := found[name].Partitions, p.Partitions[name]; got > want {
+			return fmt.Errorf("topic %s has grown from %d to %d partitions, and the new ones are not being read; restart every instance", name, want, got)
+		}
+	}
+	return nil
+}

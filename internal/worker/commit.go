@@ -1,0 +1,93 @@
+package worker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kappa/kappa/internal/changelog"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// seal starts a commit of all that the tasks have done, if that is anything. No
+// other may be in flight.
+func (s *shift) seal() error {
+	if !s.workspace.Changed() {
+		return nil
+	}
+	s.sealedAt = time.Now()
+	c, err := s.workspace.Seal(s.sealedAt.UnixMilli())
+	if err != nil {
+		return err
+	}
+	slots := make(map[plan.TaskID]*slot, len(s.slots))
+	for _, sl := range s.slots {
+		slots[sl.id] = sl
+	}
+	done := make(chan error, 1)
+	s.inFlight = done
+	go func() {
+		done <- s.commit(c, slots)
+		signal(s.wake)
+	}()
+	return nil
+}
+
+// awaitCommit returns the outcome of the commit in flight, if there is one.
+func (s *shift) awaitCommit() error {
+	if s.inFlight == nil {
+		return nil
+	}
+	err := <-s.inFlight
+	s.inFlight, s.commitFailed = nil, err != nil
+	return err
+}
+
+// commit is the whole protocol. It runs beside the loop, which meanwhile builds
+// the next commit on top of this one.
+func (s *shift) commit(c *task.Commit, slots map[plan.TaskID]*slot) error {
+	now := time.Now().UnixMilli()
+
+	// 1. Gather outputs, changed state, and the offsets of every task that had a
+	// part in either. A crash here leaves nothing.
+	batches := slices.Clip(c.Output.Batches)
+	offsets := map[wire.Partition]wire.Offset{}
+	for _, t := range c.Tasks {
+		sl := slots[t.ID]
+		var reached int64
+		for i, changes := range t.Changes {
+			r := sl.replicas[i]
+			reached += r.Next() + int64(len(changes))
+			if len(changes) > 0 {
+				batches = append(batches, wire.Batch{Partition: r.Partition, Records: changelog.Records(changes, now)})
+			}
+		}
+		for p, mark := range t.Marks {
+			mark.Lineage, mark.Changelog, mark.Stores = sl.lineage, reached, storesChecksum(sl.sub)
+			offsets[p] = mark.Offset()
+		}
+	}
+
+	// 2. Write them in one transaction, fenced by the lease. A crash before its end
+	// leaves it open, to be aborted by this worker's successor, by a survivor, or by
+	// its timeout. After an error it may have committed or not.
+	ends, err := s.producer.Commit(s.commitCtx, batches, offsets, s.lease)
+	if err != nil {
+		return err
+	}
+
+	// 3. Give the state to the replicas. A crash before they reach the disk leaves a
+	// longer tail to restore.
+	for _, t := range c.Tasks {
+		for i, changes := range t.Changes {
+			if r := slots[t.ID].replicas[i]; len(changes) > 0 {
+				r.Apply(changes, ends[r.Partition], c.Seq, now)
+				s.writeback.note()
+			}
+		}
+	}
+	c.Output.Recycle()
+	s.env.Committed(c)
+	return nil
+}

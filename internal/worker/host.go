@@ -1,0 +1,34 @@
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/topics"
+)
+
+// host implements task.Host.
+type host struct {
+	ctx    context.Context //nolint:containedctx // tasks hand it to the user's functions
+	topics *topics.Catalog
+	log    *slog.Logger
+}
+
+func (h *host) Context() context.Context { return h.ctx }
+
+func (h *host) Describe(topic string) (outbox.Info, error) { return h.topics.Describe(h.ctx, topic) }
+
+// Wait backs off from 10 ms to about 5 s.
+func (h *host) Wait(node string, attempt int, cause error) error {
+	if attempt%10 == 0 {
+		h.log.Warn("a call asked to be tried again, and holds up its worker", "node", node, "attempt", attempt+1, "cause", cause)
+	}
+	select {
+	case <-time.After(10 * time.Millisecond << min(attempt, 9)):
+		return nil
+	case <-h.ctx.Done():
+		return h.ctx.Err()
+	}
+}

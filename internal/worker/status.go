@@ -1,0 +1,53 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// statusInterval is how old a busy worker's status may be.
+const statusInterval = 100 * time.Millisecond
+
+// TaskStatus is a task as its worker last saw it.
+type TaskStatus struct {
+	ID              plan.TaskID
+	Running, Paused bool
+	Inputs          []InputStatus
+}
+
+// InputStatus is one of a running task's partitions.
+type InputStatus struct {
+	Partition wire.Partition
+	// Mark may not be committed yet.
+	Mark progress.Mark
+	// End is the last stable offset last heard of, or -1.
+	End int64
+}
+
+// Status returns the worker's tasks. The result must not be altered.
+func (w *Worker) Status() []TaskStatus {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.status
+}
+
+func (s *shift) show(now time.Time) {
+	s.shownAt = now
+	status := make([]TaskStatus, len(s.slots))
+	for i, sl := range s.slots {
+		status[i].ID = sl.id
+		if sl.task == nil {
+			continue
+		}
+		status[i].Running, status[i].Paused = true, sl.task.Paused()
+		for _, in := range sl.task.Inputs() {
+			status[i].Inputs = append(status[i].Inputs, InputStatus{in.Partition, in.Mark(), in.End()})
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status = status
+}

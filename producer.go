@@ -1,0 +1,148 @@
+package kappa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/topics"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
+)
+
+// Producer writes typed records to a topic, with that topic's serdes and
+// partitioner. It is idempotent: its retries neither repeat nor reorder records. It
+// is safe for concurrent use, and calls take turns, so send many records at a time
+// for speed.
+type Producer[K, V any] struct {
+	topic     plan.Topic[K, V]
+	placement core.Placement
+	info      outbox.Info
+	client    *kafka.Client
+	writer    *kafka.Writer
+	// turn spreads records without keys over the partitions.
+	turn   atomic.Uint32
+	log    *slog.Logger
+	warned atomic.Bool
+}
+
+// NewProducer connects to the topic, which must exist. Of cfg it uses Brokers,
+// Compression and Logger, and ID as its name in the brokers' logs.
+func NewProducer[K, V any](ctx context.Context, topic topology.Topic[K, V], cfg Config) (*Producer[K, V], error) {
+	p := &Producer[K, V]{topic: core.Handle[plan.Topic[K, V]](topic).Get()}
+	settings, err := cfg.client()
+	if err = errors.Join(err, p.topic.Check()); err != nil {
+		return nil, err
+	}
+	p.log = settings.Logger
+	p.placement = core.NewPlacement(p.topic.Partitioner, p.topic.Keys)
+	if p.client, err = kafka.Connect(ctx, settings); err != nil {
+		return nil, err
+	}
+	if p.info, err = topics.NewCatalog(p.client).Describe(ctx, p.topic.Name); err == nil {
+		p.writer, err = p.client.NewWriter(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.client.Close())
+	}
+	return p, nil
+}
+
+// Send writes records, and returns when every in-sync replica has them. A record's
+// Time becomes its Kafka timestamp; if it is zero or in the future, the present does.
+//
+// If any record cannot be encoded or is too large, none is sent. After any other
+// error, some may have been.
+func (p *Producer[K, V]) Send(ctx context.Context, records ...processor.Record[K, V]) error {
+	return p.send(ctx, -1, false, records)
+}
+
+// SendTo is [Producer.Send] to one partition, whatever the keys.
+func (p *Producer[K, V]) SendTo(ctx context.Context, partition int32, records ...processor.Record[K, V]) error {
+	if partition < 0 || partition >= p.info.Partitions {
+		return fmt.Errorf("topic %s has partitions 0 to %d, and no partition %d", p.topic.Name, p.info.Partitions-1, partition)
+	}
+	return p.send(ctx, partition, false, records)
+}
+
+// Delete writes a tombstone, a record with a null value, for each key.
+func (p *Producer[K, V]) Delete(ctx context.Context, keys ...K) error {
+	records := make([]processor.Record[K, V], len(keys))
+	for i, key := range keys {
+		records[i].Key = key
+	}
+	return p.send(ctx, -1, true, records)
+}
+
+// Close ends the producer's connections. Closing twice is harmless.
+func (p *Producer[K, V]) Close() error {
+	err := p.client.Close()
+	p.writer.Close()
+	return err
+}
+
+func (p *Producer[K, V]) send(ctx context.Context, partition int32, tombstones bool, records []processor.Record[K, V]) error {
+	box := outbox.New(func(string) (outbox.Info, error) { return p.info, nil })
+	topic, _ := box.Topic(p.topic.Name) // describing cannot fail here
+	now := time.Now()
+	for i := range records {
+		r, err := p.encode(&records[i], tombstones, now)
+		to := partition
+		switch {
+		case err != nil || to >= 0:
+		case r.Key != nil:
+			to, err = p.placement.Partition(r.Key, p.info.Partitions)
+		default:
+			to = int32((p.turn.Add(1) - 1) % uint32(p.info.Partitions))
+		}
+		if err == nil && r.Time < topic.Expired(now.UnixMilli()) && !p.warned.Swap(true) {
+			p.log.Warn("writing records whose timestamps are older than their topic's retention, so the broker may remove them at once; "+
+				"raise the topic's retention.ms, or leave Time zero and give the topic WithEventTime", "topic", p.topic.Name)
+		}
+		if err == nil {
+			err = topic.Add(to, &r)
+		}
+		if err != nil {
+			return fmt.Errorf("record %d for topic %s: %w", i, p.topic.Name, err)
+		}
+	}
+	_, err := p.writer.Write(ctx, box.Take().Batches)
+	return err
+}
+
+func (p *Producer[K, V]) encode(rec *processor.Record[K, V], tombstone bool, now time.Time) (r wire.Record, err error) {
+	r = wire.Record{Headers: rec.Headers, Time: now.UnixMilli()}
+	if !rec.Time.IsZero() && rec.Time.Before(now) && !p.topic.StampNow {
+		if r.Time, err = core.Millis("its time", rec.Time); err != nil {
+			return r, err
+		}
+	}
+	if !rec.NullKey {
+		if r.Key, err = encode(p.topic.Keys, rec.Key, serde.Context{Topic: p.topic.Name, IsKey: true, Headers: rec.Headers}); err != nil {
+			return r, fmt.Errorf("encoding the key: %w", err)
+		}
+	}
+	if !tombstone {
+		if r.Value, err = encode(p.topic.Values, rec.Value, serde.Context{Topic: p.topic.Name, Headers: rec.Headers}); err != nil {
+			return r, fmt.Errorf("encoding the value: %w", err)
+		}
+	}
+	return r, nil
+}
+
+// encode returns nil only for a null.
+func encode[T any](s serde.Serde[T], v T, ctx serde.Context) ([]byte, error) {
+	if nulls, ok := s.(serde.NullAware[T]); ok && nulls.IsNull(v) {
+		return nil, nil
+	}
+	return s.Append(&ctx, []byte{}, v)
+}

@@ -1,0 +1,92 @@
+package kappa
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/worker"
+	"github.com/kappa/kappa/processor"
+)
+
+// Status is a look at one instance.
+type Status struct {
+	// Instance is its identity in the consumer group, once it has started.
+	Instance string
+	// Tasks are those that it has now.
+	Tasks []TaskStatus
+	// Counts is what this App has committed, over all nodes. It can fall short by
+	// a commit whose outcome the App never learned.
+	Counts processor.Counts
+	// Nodes has the same counts by the name of the node that made them.
+	Nodes map[string]processor.Counts
+}
+
+// TaskStatus describes one sub-topology on one partition.
+type TaskStatus struct {
+	// ID is the sub-topology's first input topic and the partition: "clicks/3".
+	ID    string
+	State TaskState
+	// Inputs is empty while the task is restoring.
+	Inputs []InputStatus
+}
+
+// TaskState is what a task is doing.
+type TaskState string
+
+// The states of a task.
+const (
+	// Restoring is finding its offsets and catching up with its changelogs.
+	Restoring TaskState = "restoring"
+	// Running is processing records, or waiting for some.
+	Running TaskState = "running"
+	// Paused is waiting for slower source partitions: see [Config.MaxLead].
+	Paused TaskState = "paused"
+)
+
+// InputStatus describes a partition that a task reads.
+type InputStatus struct {
+	// Position is the next record to be processed.
+	processor.Position
+	// Lag is the number of offsets from there to the last readable one, as of the
+	// latest fetch, or -1 before the first.
+	Lag int64
+}
+
+// Status may be called from any goroutine, before, during and after a run. It asks
+// nothing of the brokers.
+func (a *App) Status() Status {
+	inner := a.instance.Status()
+	s := Status{Instance: inner.ID, Nodes: map[string]processor.Counts{}}
+	var total core.Counts
+	named := map[string]core.Counts{}
+	for node, counts := range inner.Counts {
+		sum := named[node.Name]
+		for i, n := range counts {
+			total[i] += n
+			sum[i] += n
+		}
+		named[node.Name], s.Nodes[node.Name] = sum, task.Counts(sum)
+	}
+	s.Counts = task.Counts(total)
+	for _, t := range inner.Tasks {
+		s.Tasks = append(s.Tasks, taskStatus(t))
+	}
+	return s
+}
+
+func taskStatus(t worker.TaskStatus) TaskStatus {
+	s := TaskStatus{ID: t.ID.String(), State: Running}
+	switch {
+	case !t.Running:
+		s.State = Restoring
+	case t.Paused:
+		s.State = Paused
+	}
+	for _, in := range t.Inputs {
+		status := InputStatus{Position: processor.Position{Topic: in.Partition.Topic, Partition: in.Partition.Index, Offset: in.Mark.Next}, Lag: -1}
+		if in.End >= 0 {
+			status.Lag = max(in.End-in.Mark.Next, 0)
+		}
+		s.Inputs = append(s.Inputs, status)
+	}
+	return s
+}
