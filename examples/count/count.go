@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/kappa/kappa/examples/internal/demo"
+	"github.com/kappa/kappa/examples/internal/events"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
+	"github.com/kappa/kappa/window"
+)
+
+// count loads the events, runs the topology to their end, and prints its output.
+func count(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
+	cluster, err := demo.Open(ctx, "count", o.brokers, stderr)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cluster.Close(ctx)) }()
+	inputName, err := cluster.CreateTopic(ctx, "events", int32(o.partitions))
+	if err != nil {
+		return err
+	}
+	outputName, err := cluster.CreateTopic(ctx, "counts", int32(o.partitions))
+	if err != nil {
+		return err
+	}
+
+	windows := window.Tumbling(o.window)
+	keys := window.KeySerde(windows, serde.Nullable(serde.String()))
+	input := topology.NewTopic(inputName, serde.Unit(), serde.JSON[events.Event]()).
+		WithEventTime(events.Event.Time).WithDelay(o.delay)
+	output := topology.NewTopic(outputName, keys, serde.Int64())
+
+	source := clicks()
+	if o.file != "" {
+		source = events.File(o.file, o.fields)
+	}
+	fmt.Fprintln(stderr, "loading events into", inputName)
+	loaded, err := cluster.Load(ctx, input, int32(o.partitions), source)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "counting %d events (partitions: %d, instances: %d)\n", loaded, o.partitions, o.instances)
+	statuses, err := cluster.Run(ctx, countPerWindow(input, windows, output), o.instances)
+	if err != nil {
+		return err
+	}
+	counts, err := demo.ReadTable(ctx, cluster, outputName, keys, serde.Int64())
+	if err != nil {
+		return err
+	}
+	if err := printCounts(stdout, counts); err != nil {
+		return err
+	}
+	printSummary(stderr, statuses)
+	return nil
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/kappa/kappa/examples/internal/events"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
+	"github.com/kappa/kappa/window"
+)
+
+// windowKey is a key, and the start and end of one of its windows.
+type windowKey = window.Key[serde.Optional[string]]
+
+// countPerWindow counts the events of each key in each window of event time.
+func countPerWindow(
+	input topology.Topic[struct{}, events.Event], windows window.Spec, output topology.Topic[windowKey, int64],
+) *topology.Topology {
+	t := topology.New()
+	stream := kstream.From(t, input)
+	// Events arrive in any partition, so grouping sends each to its key's task.
+	// Those without a key are counted and dropped there.
+	keyed := kstream.KeyBy(stream, serde.Nullable(serde.String()), keyOf)
+	counts := keyed.GroupByKey().Window(windows).Count("per-window")
+	counts.To(output)
+	return t
+}
+
+func keyOf(_ struct{}, e events.Event) serde.Optional[string] { return e.Key }
