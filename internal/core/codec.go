@@ -118,8 +118,8 @@ func isFlat(t reflect.Type, allowStrings bool) bool {
 		if t == reflect.TypeFor[time.Time]() {
 			return true
 		}
-		for i := range t.NumField() {
-			if !isFlat(t.Field(i).Type, allowStrings) {
+		for field := range t.Fields() {
+			if !isFlat(field.Type, allowStrings) {
 				return false
 			}
 		}

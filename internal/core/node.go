@@ -84,18 +84,18 @@ func Shared[T any](n *Node, key any, create func() (T, error)) (T, error) {
 	return v, err
 }
 
-// Panic is a panic in the user's code, as an error.
-type Panic struct {
+// PanicError is a panic in the user's code, as an error.
+type PanicError struct {
 	Value any
 	Stack []byte
 }
 
-func (p *Panic) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack) }
+func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack) }
 
 // Recover turns a panic into *err. It must be deferred directly.
 func Recover(err *error) {
 	if v := recover(); v != nil {
-		*err = &Panic{Value: v, Stack: debug.Stack()}
+		*err = &PanicError{Value: v, Stack: debug.Stack()}
 	}
 }
 

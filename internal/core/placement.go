@@ -1,8 +1,6 @@
 package core
 
 import (
-	"fmt"
-
 	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/serde"
 )
@@ -22,14 +20,12 @@ func NewPlacement[K any](p partitioner.Partitioner, keys serde.Serde[K]) Placeme
 	return Placement{partitioner: p, composite: composite}
 }
 
-// Partition returns key's partition among count.
-func (p *Placement) Partition(key []byte, count int32) (i int32, err error) {
+// Partition returns key's partition among count. A partitioner that chooses
+// another panics, which becomes the error.
+func (p *Placement) Partition(key []byte, count int32) (_ int32, err error) {
 	defer Recover(&err)
 	if p.composite != nil {
 		key = p.composite.PartitionKey(key)
 	}
-	if i = p.partitioner.Partition(key, count); i < 0 || i >= count {
-		return 0, fmt.Errorf("partitioner %q chose partition %d, and the topic has 0 to %d", p.partitioner.Name(), i, count-1)
-	}
-	return i, nil
+	return p.partitioner.Partition(key, count), nil
 }

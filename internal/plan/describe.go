@@ -37,15 +37,14 @@ func (p *Plan) Describe() string {
 }
 
 func facts(n *Node) []string {
-	what := n.Kind
-	for i, in := range n.Inputs {
-		if i == 0 {
-			what += " of " + in.Name
-		} else {
-			what += ", " + in.Name
-		}
+	var inputs []string
+	for _, in := range n.Inputs {
+		inputs = append(inputs, in.Name)
 	}
-	list := []string{what}
+	list := []string{n.Kind}
+	if len(inputs) > 0 {
+		list[0] += " of " + strings.Join(inputs, ", ")
+	}
 	switch {
 	case n.Source != nil && n.Source.Repartition != nil:
 		list = append(list, "reads repartition "+n.Source.Repartition.Name)
