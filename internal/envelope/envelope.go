@@ -16,6 +16,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/kappa/kappa/internal/core"
 )
@@ -26,6 +27,8 @@ const (
 	nullValue = 1 << iota
 	hasLogOrigin
 	hasSource
+
+	knownFlags = nullValue | hasLogOrigin | hasSource
 )
 
 // Append appends the envelope's head. Unless null, the value's bytes go after it.
@@ -72,7 +75,12 @@ func Open(src []byte, m *core.Meta) ([]byte, error) {
 	}
 	var source core.Position
 	if flags&hasSource != 0 {
-		source = core.Position{Topic: r.uint32(), Partition: int32(r.number()), Offset: r.number()}
+		topic, partition, offset := r.uint32(), r.number(), r.number()
+		source = core.Position{Topic: topic, Partition: int32(partition), Offset: offset}
+		r.bad = r.bad || topic == 0 || partition > math.MaxInt32
+	}
+	if flags&^knownFlags != 0 || flags&nullValue != 0 && len(r.rest) > 0 {
+		return nil, errDamaged
 	}
 	if r.bad || time > core.MaxTime || origin < time || logOrigin < time {
 		return nil, errDamaged
