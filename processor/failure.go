@@ -46,7 +46,8 @@ const (
 	HeaderTopic     = "kappa-topic"
 	HeaderPartition = "kappa-partition"
 	HeaderOffset    = "kappa-offset"
-	// HeaderTimestamp is the original's Kafka timestamp in epoch milliseconds.
-	// The dead letter itself is stamped with the time of writing.
+	// HeaderTimestamp is the original's Kafka timestamp in epoch milliseconds,
+	// or its event time if it has been repartitioned. The dead letter itself is
+	// stamped with the time of writing.
 	HeaderTimestamp = "kappa-timestamp"
 )

@@ -23,6 +23,9 @@ type Record[K, V any] struct {
 
 // Func handles one record. An error or a panic makes it a bad record, which
 // the topology's handler may skip unless Func had already changed a store.
+//
+// An error that wraps serde.ErrTryAgain has the call repeated, provided that it had
+// neither changed a store nor forwarded. Otherwise it stops the application.
 type Func[K, V any] func(Record[K, V]) error
 
 // Forward sends a record downstream, and returns when it has been handled. An

@@ -61,6 +61,8 @@ type custom[K, V, K2, V2 any] struct {
 	emit    core.Emit[K2, V2]
 	ordered bool
 	out     core.Meta
+	// forwards counts the records sent downstream.
+	forwards uint64
 }
 
 func (p *custom[K, V, K2, V2]) process(k K, v V, m *core.Meta) error {
@@ -73,17 +75,22 @@ func (p *custom[K, V, K2, V2]) process(k K, v V, m *core.Meta) error {
 		}
 	}
 	p.Current = *m
-	before := p.writes()
-	err := p.call(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: core.Time(m.Time), Headers: m.Headers})
-	switch ended := p.Node.Task.Err(); {
-	case ended != nil:
-		return ended
-	case err == nil:
-		return nil
-	case p.writes() != before:
-		return p.Node.Fail(m, fmt.Errorf("%w (it had changed a store, so the record cannot be skipped)", err))
-	default:
-		return p.Node.Reject(m, err)
+	writes, forwards := p.writes(), p.forwards
+	for attempt := 0; ; attempt++ {
+		err := p.call(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: core.Time(m.Time), Headers: m.Headers})
+		switch ended := p.Node.Task.Err(); {
+		case ended != nil:
+			return ended
+		case err == nil:
+			return nil
+		case p.writes() != writes:
+			return p.Node.Fail(m, fmt.Errorf("%w (it had changed a store, so the record can be neither skipped nor tried again)", err))
+		case p.forwards != forwards && errors.Is(err, serde.ErrTryAgain):
+			return p.Node.Fail(m, fmt.Errorf("%w (it had forwarded a record, so it cannot be tried again; make such calls first)", err))
+		}
+		if err = core.Retry(p.Node, attempt, err); err != nil {
+			return p.Node.Reject(m, err)
+		}
 	}
 }
 
@@ -119,6 +126,7 @@ func (p *custom[K, V, K2, V2]) forward(r processor.Record[K2, V2]) error {
 		}
 		p.out.SetTime(t)
 	}
+	p.forwards++
 	return p.emit(r.Key, r.Value, &p.out)
 }
 

@@ -24,7 +24,11 @@ func (e *environment) Store(name string) (*state.Store, string) {
 }
 
 func (e *environment) Wait(node string, attempt int, cause error) error {
-	return e.ws.host.Wait(node, attempt, cause)
+	err := e.ws.host.Wait(node, attempt, cause)
+	if err != nil {
+		(*Task)(e).interrupt(node, err)
+	}
+	return err
 }
 
 func (e *environment) Reject(n *core.Node, m *core.Meta, cause error) error {

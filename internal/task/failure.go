@@ -26,6 +26,20 @@ func (t *Task) fail(n *core.Node, m *core.Meta, cause error) error {
 	return t.err
 }
 
+// interrupt ends the task because the host would not wait any longer. That says
+// nothing about the record, so neither the policy nor a processor that ignores the
+// error may pass over it.
+func (t *Task) interrupt(node string, cause error) {
+	var m *core.Meta
+	if t.current != nil {
+		m = &t.current.meta
+	}
+	if t.err == nil {
+		t.err = t.recordError(&core.Node{Name: node}, m, cause)
+	}
+	t.ws.broken = t.ws.broken || t.current == nil
+}
+
 // reject applies the topology's policy to a record that n could not handle.
 func (t *Task) reject(n *core.Node, m *core.Meta, cause error) error {
 	if t.err != nil || t.current == nil {
@@ -81,7 +95,7 @@ func (t *Task) recordError(n *core.Node, m *core.Meta, cause error) *processor.R
 }
 
 // deadLetter queues the current input record as it was read. Behind a
-// repartition, that is the repartitioned key and value.
+// repartition, that is the repartitioned key and value, and the event time.
 func (t *Task) deadLetter(failure *processor.RecordError) error {
 	name := t.ws.plan.Graph.DeadLetters
 	if name == "" {
@@ -93,8 +107,9 @@ func (t *Task) deadLetter(failure *processor.RecordError) error {
 	}
 	r := t.current.records[0]
 	if t.current.spec.Writer != nil {
-		if value, err := envelope.Open(r.Value, new(core.Meta)); err == nil {
-			r.Value = value
+		var m core.Meta
+		if value, err := envelope.Open(r.Value, &m); err == nil {
+			r.Value, r.Time = value, m.Time
 		}
 	}
 	cause := failure.Err.Error()

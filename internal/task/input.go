@@ -94,12 +94,14 @@ func (in *Input) peek() (bool, error) {
 		if in.spec.Writer == nil {
 			in.meta.Source = core.Position{Topic: in.topicID, Partition: in.Partition.Index, Offset: r.Offset}
 		}
+		in.begin()
 		ok, err := in.reader.Decode(r, &in.meta)
 		if err != nil {
-			in.begin()
-			if err = in.finish(in.node.Reject(&in.meta, err), in.task.effects()); err != nil {
-				return false, err
-			}
+			err = in.node.Reject(&in.meta, err)
+		}
+		// Decoding has no effects, and neither has a rejection that stops the task.
+		if in.task.current = nil; err != nil {
+			return false, err
 		}
 		if in.decoded = ok; !ok {
 			in.pop()

@@ -88,6 +88,8 @@ func (t *Task) open(cfg Config) error {
 		t.inputs = append(t.inputs, in)
 		t.changed = t.changed || in.mark.Busy
 	}
+	// A processor's constructor may have changed a store.
+	t.changed = t.changed || slices.ContainsFunc(t.stores, func(s *state.Store) bool { return s.Writes() > 0 })
 	return nil
 }
 

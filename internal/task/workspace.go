@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kappa/kappa/internal/core"
@@ -18,7 +19,8 @@ type Host interface {
 	Context() context.Context
 	// Describe returns what a writer has to know of a topic.
 	Describe(topic string) (outbox.Info, error)
-	// Wait backs off before another attempt at a call that asked for one.
+	// Wait backs off before another attempt at a call that asked for one. An
+	// error ends the task, whatever the policy for bad records.
 	Wait(node string, attempt int, cause error) error
 }
 
@@ -72,6 +74,8 @@ func (w *Workspace) Changed() bool {
 // still be sealed.
 func (w *Workspace) Intact() bool { return !w.broken }
 
+var errBroken = errors.New("an error has left work half done, which must not commit; begin again from the last commit")
+
 // Commit is what has to be committed atomically.
 type Commit struct {
 	// Seq numbers a workspace's commits from 1.
@@ -93,8 +97,11 @@ type Sealed struct {
 }
 
 // Seal flushes every task and returns all that they have done since the last
-// call.
+// call. It refuses unless the workspace is intact.
 func (w *Workspace) Seal(now int64) (*Commit, error) {
+	if w.broken {
+		return nil, errBroken
+	}
 	w.seq++
 	c := &Commit{Seq: w.seq}
 	for _, t := range w.tasks {
