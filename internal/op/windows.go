@@ -58,7 +58,11 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	if win.Spec.Kind == 0 {
 		n.Faultf("its window.Spec is the zero value; make one with a function of package window")
 	}
-	out := newTable(in, n, window.KeySerde(window.Spec(core.Hide(win.Spec)), in.Keys), values)
+	var keys serde.Serde[window.Key[K]]
+	if in.Keys != nil {
+		keys = window.KeySerde(window.Spec(core.Hide(win.Spec)), in.Keys)
+	}
+	out := newTable(in, n, keys, values)
 	out.Changes.Lag = win.closesAfter(in.Lag) - win.wait(in.Lag)
 	out.Final = out.Changes.Lag == 0 && win.Emission != EmitEarly
 	out.Rows = &plan.Rows[window.Key[K], A]{
