@@ -1,0 +1,67 @@
+package arch_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/kappa/kappa"
+
+// Within each order, a package may depend only on those of earlier layers. The
+// root package is ".".
+var orders = [][]string{
+	{
+		"serde partitioner internal/state internal/span", "internal/wire internal/core",
+		"window processor internal/envelope internal/outbox", "store internal/plan",
+		"topology internal/op", "ktable", "kstream", ".",
+	},
+	{"store internal/plan", "internal/progress", "internal/task", "internal/sim internal/worker", "kappatest", "internal/topotest"},
+	{"internal/wire", "internal/kafka", "internal/txn", "internal/group internal/changelog", "internal/worker", "."},
+}
+
+// brokerless is the packages that must link no Kafka client, broker or database,
+// and no test framework.
+var brokerless = []string{"kstream", "ktable", "topology", "store", "processor", "window", "serde", "partitioner", "kappatest", "internal/task"}
+
+// dependencies returns all that each of the module's packages links, tests apart.
+func dependencies(t *testing.T) map[string][]string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-e", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"/...").Output()
+	require.NoError(t, err)
+	deps := map[string][]string{}
+	for line := range strings.Lines(strings.NewReplacer(module+"/", "", module, ".").Replace(string(out))) {
+		fields := strings.Fields(line)
+		deps[fields[0]] = fields[1:]
+	}
+	return deps
+}
+
+func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
+	deps := dependencies(t)
+	require.Contains(t, deps["kstream"], "ktable")
+	for _, order := range orders {
+		for i, layer := range order {
+			later := strings.Fields(strings.Join(order[i:], " "))
+			for pkg := range strings.FieldsSeq(layer) {
+				for _, dep := range deps[pkg] {
+					assert.False(t, slices.Contains(later, dep), "%s depends on %s", pkg, dep)
+				}
+			}
+		}
+	}
+}
+
+func TestTheCoreLinksNoBrokerOrDatabase(t *testing.T) {
+	deps := dependencies(t)
+	for _, pkg := range brokerless {
+		require.Contains(t, deps, pkg)
+		for _, dep := range deps[pkg] {
+			assert.NotRegexp(t, `sarama|badger|kfake|franz-go|^internal/kafka$|^testing$`, dep, "linked by %s", pkg)
+		}
+	}
+}
