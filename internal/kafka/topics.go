@@ -241,7 +241,9 @@ func (c *Client) askController(ctx context.Context, exchange func(*sarama.Broker
 	return c.control.call(ctx, addr, requestTimeout, exchange)
 }
 
-// DeleteRecords moves the start of each partition up to the given offset.
+// DeleteRecords moves the start of each partition up to the given offset. An offset
+// outside the log is no error: a task's next owner may have purged further already,
+// which Kafka accepts and the embedded broker refuses.
 func (c *Client) DeleteRecords(ctx context.Context, before map[wire.Partition]int64) error {
 	parts := slices.Collect(maps.Keys(before))
 	return c.eachLeader(ctx, "delete records", c.control, parts, func(b *sarama.Broker, indexes []int, errs []error) error {
@@ -259,10 +261,10 @@ func (c *Client) DeleteRecords(ctx context.Context, before map[wire.Partition]in
 		}
 		for _, i := range indexes {
 			p := parts[i]
-			if t := resp.Topics[p.Topic]; t != nil && t.Partitions[p.Index] != nil {
-				errs[i] = partitionRefusal(t.Partitions[p.Index].Err, p)
-			} else {
+			if t := resp.Topics[p.Topic]; t == nil || t.Partitions[p.Index] == nil {
 				errs[i] = Omitted(p)
+			} else if code := t.Partitions[p.Index].Err; code != sarama.ErrOffsetOutOfRange {
+				errs[i] = partitionRefusal(code, p)
 			}
 		}
 		return nil

@@ -58,6 +58,7 @@ func TestOffsetsOfALog(t *testing.T) {
 		r.write(full, wire.Record{Time: now - 400 + 100*i})
 	}
 	require.NoError(t, r.DeleteRecords(r.ctx, map[wire.Partition]int64{full: 1}))
+	require.NoError(t, r.DeleteRecords(r.ctx, map[wire.Partition]int64{full: 0}), "a purge that another has overtaken")
 
 	expect := func(want int64) func(map[wire.Partition]int64, error) {
 		return func(got map[wire.Partition]int64, err error) {
