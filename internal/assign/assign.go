@@ -24,6 +24,8 @@ type seat struct {
 	quota  int
 	tasks  []plan.TaskID
 	perSub map[string]int
+	// stored is the number of unclaimed tasks that it has local state of.
+	stored int
 }
 
 // Assign returns each member's tasks, in the order of members.
@@ -59,6 +61,11 @@ func Assign(tasks []plan.TaskID, members []Member) [][]plan.TaskID {
 				s.take(t)
 			}
 		}
+		for _, t := range s.Stored {
+			if known[t] && claims[t] == 0 {
+				s.stored++
+			}
+		}
 	}
 	setQuotas(byID, len(tasks))
 	for _, s := range byID {
@@ -83,7 +90,8 @@ func Assign(tasks []plan.TaskID, members []Member) [][]plan.TaskID {
 }
 
 // setQuotas shares n tasks by workers. What does not divide evenly goes to those
-// whose share was rounded down, first to any that would otherwise lose a task.
+// whose share was rounded down, first to any that would otherwise lose a task, and
+// then to any that would otherwise leave local state unused.
 func setQuotas(seats []*seat, n int) {
 	workers := 0
 	for _, s := range seats {
@@ -100,12 +108,23 @@ func setQuotas(seats []*seat, n int) {
 	}
 	slices.SortStableFunc(short, func(a, b *seat) int {
 		return cmp.Or(
-			cmp.Compare(min(max(len(b.tasks)-b.quota, 0), 1), min(max(len(a.tasks)-a.quota, 0), 1)),
+			cmp.Compare(b.need(), a.need()),
 			cmp.Compare(n*b.Workers%workers, n*a.Workers%workers))
 	})
 	for _, s := range short[:min(left, len(short))] {
 		s.quota++
 	}
+}
+
+// need ranks what the seat would gain from one more task than its quota.
+func (s *seat) need() int {
+	switch {
+	case len(s.tasks) > s.quota:
+		return 2
+	case len(s.tasks)+s.stored > s.quota:
+		return 1
+	}
+	return 0
 }
 
 func (s *seat) take(t plan.TaskID) {
