@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -56,14 +57,15 @@ func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
 				return fmt.Errorf("offset %d has no key, or is too large, so kappa did not write it; only this application may write to its changelogs", rec.Offset)
 			}
 			r.pending[string(rec.Key)] = pendingRow{row: row(rec)}
-			gathered += len(rec.Key) + len(rec.Value) + pendingOverhead
+			if gathered += len(rec.Key) + len(rec.Value) + pendingOverhead; gathered >= s.Batch {
+				r.at.Next, gathered = rec.Offset+1, 0
+				if err := cmp.Or(r.Flush(), ctx.Err()); err != nil {
+					return err
+				}
+			}
 		}
 		r.at.Next, records = c.Next, records+int64(len(c.Records))
-		if gathered < s.Batch {
-			return nil
-		}
-		gathered = 0
-		return r.Flush()
+		return nil
 	})
 	if err == nil {
 		r.at.Time = began.UnixMilli()

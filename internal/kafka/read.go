@@ -8,13 +8,17 @@ import (
 	"github.com/kappa/kappa/internal/wire"
 )
 
+// readBytes is how much one Read fetches ahead. Several run at once in a restore,
+// and have to fit in a small memory budget.
+const readBytes = 2 << 20
+
 // Read hands visit the committed records of p in [from, until), in order, and
 // returns once the position has reached until. It waits for open transactions
 // and for records not yet written. Offsets below the log's start are passed
 // over. visit owns each chunk, whose Err is nil and whose Next is at most until;
 // an error from visit ends the read and is returned as it is.
 func (c *Client) Read(ctx context.Context, p wire.Partition, from, until int64, visit func(Chunk) error) error {
-	f := c.NewFetcher(FetcherConfig{})
+	f := c.NewFetcher(FetcherConfig{MaxBytes: readBytes})
 	defer f.Close()
 	var outOfRange error
 	for from < until {
