@@ -80,6 +80,11 @@ func (w *Worker) accept(lease *group.Lease, seen int) orders {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.orders.number != seen && w.orders.lease == lease {
+		if w.heldUnder != lease {
+			// A shift can end between accepting tasks and opening them, and then
+			// never releases them.
+			clear(w.held)
+		}
 		w.heldUnder = lease
 		for _, id := range w.orders.tasks {
 			w.held[id] = true
@@ -150,10 +155,10 @@ func ended(lease *group.Lease) bool {
 }
 
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 // outlive returns a context that ends d after ctx does, for work that has to be
