@@ -50,9 +50,14 @@ type boundedRun struct {
 	bounds progress.Bounds
 }
 
-func agreeOnRun(ctx context.Context, env *worker.Env, request *Request, board progress.Board, instance string) (*boundedRun, error) {
+func agreeOnRun(ctx context.Context, env *worker.Env, request *Request, instance string) (*boundedRun, error) {
 	r := &boundedRun{env: env}
 	last, keys, err := r.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The marks are read second, or a run could be seen done without being seen closed.
+	board, err := readBoard(ctx, env.Client, env.Plan, false)
 	if err != nil {
 		return nil, err
 	}

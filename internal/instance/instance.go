@@ -88,7 +88,7 @@ func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, e
 	}
 	var run *boundedRun
 	if request != nil {
-		if run, err = agreeOnRun(ctx, env, request, board, dir.Instance()); err != nil {
+		if run, err = agreeOnRun(ctx, env, request, dir.Instance()); err != nil {
 			return false, err
 		}
 		env.Bounds = &run.bounds

@@ -3,7 +3,9 @@ package instance
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
@@ -50,10 +52,10 @@ func checkOffsets(ctx context.Context, client *kafka.Client, p *plan.Plan) (prog
 			break
 		}
 	}
-	return board, nil
+	return board, checkOrphans(ctx, client, p, board)
 }
 
-// usedChangelog returns one of the flow's changelog partitions that is not empty.
+// usedChangelog returns one of the flow's changelog partitions that holds state.
 func usedChangelog(ctx context.Context, client *kafka.Client, p *plan.Plan, flow *plan.Flow) (*wire.Partition, error) {
 	var changelogs []wire.Partition
 	for _, sub := range flow.Subs {
@@ -61,17 +63,46 @@ func usedChangelog(ctx context.Context, client *kafka.Client, p *plan.Plan, flow
 			changelogs = append(changelogs, p.Changelogs(sub, i)...)
 		}
 	}
-	starts, err := client.StartOffsets(ctx, changelogs)
+	return changelog.FirstUsed(ctx, client, changelogs)
+}
+
+// checkOrphans refuses state whose task has no offsets. The task would refuse it too,
+// but by then those before it would have begun to repartition their input again.
+func checkOrphans(ctx context.Context, client *kafka.Client, p *plan.Plan, board progress.Board) error {
+	unmarked := func(board progress.Board) (changelogs []wire.Partition) {
+		for sub, id := range p.Tasks() {
+			marked := false
+			for _, part := range p.Inputs(sub, id.Partition) {
+				_, ok := board[part]
+				marked = marked || ok
+			}
+			if !marked {
+				changelogs = append(changelogs, p.Changelogs(sub, id.Partition)...)
+			}
+		}
+		return changelogs
+	}
+	used, err := changelog.FirstUsed(ctx, client, unmarked(board))
+	if used == nil {
+		return err
+	}
+	// Another instance may have made the task's first commit since the board was read.
+	if board, err = readBoard(ctx, client, p, true); err != nil {
+		return err
+	}
+	if slices.Contains(unmarked(board), *used) {
+		return worker.Orphaned(p.App, *used)
+	}
+	return nil
+}
+
+// readBoard returns the committed marks. stable is as for CommittedOffsets.
+func readBoard(ctx context.Context, client *kafka.Client, p *plan.Plan, stable bool) (progress.Board, error) {
+	offsets, err := client.CommittedOffsets(ctx, p.App, allInputs(p), stable)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := client.HighWatermarks(ctx, changelogs)
-	for _, part := range changelogs {
-		if ends[part] > starts[part] {
-			return &part, nil
-		}
-	}
-	return nil, err
+	return progress.NewBoard(offsets)
 }
 
 // checkNotClosed refuses to read on after time has been ended, when every record

@@ -27,6 +27,11 @@ func Mismatch(app, format string, args ...any) error {
 		"and the topics %s-*-changelog and %s-*-repartition", ErrStateMismatch, fmt.Sprintf(format, args...), app, app, app)
 }
 
+// Orphaned returns the [ErrStateMismatch] for a changelog whose task has no offsets.
+func Orphaned(app string, changelog wire.Partition) error {
+	return Mismatch(app, "%s holds state, but the task has no offsets of its own, so its input would be counted again on top", changelog)
+}
+
 // startSlot begins to open a task in the background.
 func (s *shift) startSlot(id plan.TaskID) *slot {
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -66,6 +71,15 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 	}
 
 	changelogs := e.Plan.Changelogs(sl.sub, sl.id.Partition)
+	if !resumed {
+		used, err := changelog.FirstUsed(ctx, e.Client, changelogs)
+		if err != nil {
+			return err
+		}
+		if used != nil {
+			return Orphaned(e.Plan.App, *used)
+		}
+	}
 	starts, err := e.Client.StartOffsets(ctx, changelogs)
 	if err != nil {
 		return err
@@ -76,9 +90,7 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 	}
 	var sum int64
 	for _, p := range changelogs {
-		if sum += ends[p]; !resumed && ends[p] > starts[p] {
-			return Mismatch(e.Plan.App, "%s holds state, but the task has no offsets of its own, so its input would be counted again on top", p)
-		}
+		sum += ends[p]
 	}
 	if last.Stores == storesChecksum(sl.sub) && sum < last.Changelog {
 		return Mismatch(e.Plan.App, "the changelogs %v had reached offset %d in all and now end at %d, so state has been deleted", changelogs, last.Changelog, sum)
