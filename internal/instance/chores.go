@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -75,17 +76,23 @@ func (c *chores) finish(ctx context.Context) {
 	c.purge(ctx)
 }
 
-// purge costs only disk space if it fails, so that is a warning, given once.
+// purge costs only disk space if it fails, so that is a warning, given once, and the
+// next purge tries again.
 func (c *chores) purge(ctx context.Context) {
 	c.mu.Lock()
-	consumed := c.consumed
-	c.consumed = map[wire.Partition]int64{}
+	consumed := maps.Clone(c.consumed)
 	c.mu.Unlock()
 	if len(consumed) == 0 {
 		return
 	}
-	if err := c.env.Client.DeleteRecords(ctx, consumed); err != nil && ctx.Err() == nil && !c.warned {
-		c.warned = true
-		c.env.Logger.Warn("cannot purge repartition topics, so they will keep growing", "cause", err)
+	if err := c.env.Client.DeleteRecords(ctx, consumed); err != nil {
+		if ctx.Err() == nil && !c.warned {
+			c.warned = true
+			c.env.Logger.Warn("cannot purge repartition topics, so they will keep growing", "cause", err)
+		}
+		return
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.consumed, func(part wire.Partition, next int64) bool { return consumed[part] == next })
 }
