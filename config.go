@@ -155,7 +155,7 @@ func (c *Config) instance() (instance.Config, error) {
 
 func atLeast[T cmp.Ordered](field string, value, least T) error {
 	if value < least {
-		return fmt.Errorf("Config.%s is %v; it must be at least %v, or zero for the default", field, value, least)
+		return fmt.Errorf("Config.%s is %v; it must be at least %v, or zero for the default", field, value, least) //nolint:staticcheck // it begins with a type's name
 	}
 	return nil
 }
