@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa/internal/kafkatest"
@@ -146,7 +148,8 @@ func (r *rig) committed(topic string) map[int32]int64 {
 		for p, o := range fetched[topic] {
 			offsets[p] = o.At
 		}
-		return err == nil && fetched.Error() == nil
+		// The embedded broker refuses a group that does not exist, where Kafka lists nothing.
+		return err == nil && fetched.Error() == nil || errors.Is(err, kerr.GroupIDNotFound)
 	})
 	return offsets
 }
