@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestScalingOutAndBackKeepsCountsExact(t *testing.T) {
@@ -47,15 +49,26 @@ func TestScalingOutAndBackKeepsCountsExact(t *testing.T) {
 
 func TestStateLargerThanTheMemoryBudget(t *testing.T) {
 	t.Parallel()
-	const keys = 30_000
+	const memory, keySize = 1 << 20, 2 << 10
 	r := newRig(t, 2)
-	r.feed(2*keys, keys)
+	// Each call touches two budgets' worth of keys.
+	feed := func() {
+		records := make([]*kgo.Record, 2*memory/keySize)
+		for i := range records {
+			key := fmt.Sprintf("%0*d", keySize, i)
+			records[i] = &kgo.Record{Topic: r.in, Partition: int32(i) % r.partitions, Key: []byte(key), Value: []byte{}}
+			r.want[key]++
+		}
+		r.produce(records...)
+	}
 	cfg := r.config()
-	cfg.Workers, cfg.Memory = 1, 1<<20
+	cfg.Workers, cfg.Memory = 1, memory
+	feed()
+	feed()
 	r.runTo(countJob(r.id), cfg)
 	r.awaitCounts()
 
-	r.feed(keys/10, keys/10)
+	feed()
 	cfg.StateDir = t.TempDir()
 	r.runTo(countJob(r.id), cfg)
 	r.awaitCounts()
