@@ -1,6 +1,7 @@
 package kstream
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/kappa/kappa/internal/core"
@@ -11,17 +12,22 @@ import (
 )
 
 // Groups is what can be aggregated: records with keys of type K and values of
-// type V, in groups named by keys of type R. That is K for a [Grouped], and
-// window.Key[K] for a [Windowed].
+// type V, in groups named by keys of type R. That is K for a [Grouped],
+// window.Key[K] for a [Windowed], and window.Nth[K] for a [Counted].
 type Groups[K, V, R any] interface {
 	// groups returns an R only so that the compiler can infer that type.
 	groups() (groups[K, V], R)
 }
 
 type groups[K, V any] struct {
+	graph *plan.Graph
+	// The input is a stream, or else the results of earlier windows.
 	stream *plan.Stream[K, V]
-	// windows is nil for an aggregation over all time.
+	parts  func(name string) *op.PartStream[K, V]
+	values serde.Serde[V]
+	// windows is set for windows in time, and every for count windows.
 	windows *op.Windows
+	every   *int
 	// late receives the late stream of the first aggregation.
 	late **plan.Stream[K, V]
 }
@@ -83,16 +89,18 @@ func reducing[V any](values serde.Serde[V], combine func(V, V) V) op.Fold[V, V] 
 
 func fold[K, V, R, A any](g Groups[K, V, R], name string, f op.Fold[V, A]) ktable.Table[R, A] {
 	spec, _ := g.groups()
-	in := op.ByKey(spec.stream, name)
 	var table any
-	if spec.windows == nil {
-		table = op.Aggregate(in, name, f)
-	} else {
+	switch {
+	case spec.parts != nil:
+		table = op.Chain(spec.parts(name), name, op.Chaining{Windows: *spec.windows}, f)
+	case spec.windows != nil:
 		var late *plan.Stream[K, V]
-		table, late = op.Window(in, name, *spec.windows, f)
-		if *spec.late == nil {
-			*spec.late = late
-		}
+		table, late = op.Window(op.ByKey(spec.stream, name), name, *spec.windows, f)
+		*spec.late = cmp.Or(*spec.late, late)
+	case spec.every != nil:
+		table = op.CountWindow(op.ByKey(spec.stream, name), name, int64(*spec.every), f)
+	default:
+		table = op.Aggregate(op.ByKey(spec.stream, name), name, f)
 	}
 	// Each implementation of Groups has the R that its operator gives.
 	return ktable.Table[R, A](core.Hide(table.(*plan.Table[R, A])))

@@ -31,5 +31,5 @@ func (g Grouped[K, V]) Reduce(name string, combine func(V, V) V) ktable.Table[K,
 
 func (g Grouped[K, V]) groups() (groups[K, V], K) {
 	var key K
-	return groups[K, V]{stream: g.stream}, key
+	return groups[K, V]{stream: g.stream, values: g.stream.Values, graph: g.stream.Port.Node.Graph}, key
 }

@@ -1,6 +1,8 @@
 package kstream
 
 import (
+	"time"
+
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/op"
 	"github.com/kappa/kappa/internal/plan"
@@ -13,15 +15,60 @@ import (
 //
 // By default a window's result is emitted when the watermark passes its end, and
 // again whenever a record corrects it during the grace period. Results are
-// stamped with their window's last instant. Late records are dropped and counted.
+// stamped with their window's last instant. Late records are dropped and counted,
+// or taken from [Windowed.Late].
 type Windowed[K, V any] struct{ spec groups[K, V] }
 
 // Window groups each key's records further, by event time.
 func (g Grouped[K, V]) Window(spec window.Spec) Windowed[K, V] {
-	return Windowed[K, V]{groups[K, V]{
-		stream: g.stream, late: new(*plan.Stream[K, V]),
-		windows: &op.Windows{Spec: core.Handle[span.Spec](spec).Get()},
-	}}
+	all, _ := g.groups()
+	return newWindowed(spec, all)
+}
+
+func newWindowed[K, V any](spec window.Spec, g groups[K, V]) Windowed[K, V] {
+	g.windows, g.late = &op.Windows{Spec: core.Handle[span.Spec](spec).Get()}, new(*plan.Stream[K, V])
+	return Windowed[K, V]{g}
+}
+
+func (w Windowed[K, V]) with(change func(*op.Windows)) Windowed[K, V] {
+	windows := *w.spec.windows
+	change(&windows)
+	w.spec.windows = &windows
+	return w
+}
+
+// EmitFinal emits each window once, when its grace period is over and nothing can change
+// it any more.
+func (w Windowed[K, V]) EmitFinal() Windowed[K, V] {
+	return w.with(func(w *op.Windows) { w.Emission = op.EmitFinal })
+}
+
+// EmitEarly emits a window at every commit that changed it, without waiting for its end,
+// as Kafka Streams does. To emit less often, see ktable.Table.Suppress.
+func (w Windowed[K, V]) EmitEarly() Windowed[K, V] {
+	return w.with(func(w *op.Windows) { w.Emission = op.EmitEarly })
+}
+
+// Retain keeps closed windows in the store, to be read, for d more of event time. By
+// default a window leaves the store and its changelog when it closes.
+func (w Windowed[K, V]) Retain(d time.Duration) Windowed[K, V] {
+	return w.with(func(w *op.Windows) { w.Retention, w.Fault = span.Millis("the retention", d, 0) })
+}
+
+// Late returns the records that came too late for every window they belong to, each once
+// and unchanged. They are still counted. Call it after an aggregation, which is what
+// finds them. Results that are windowed again are never late.
+func (w Windowed[K, V]) Late() Stream[K, V] {
+	if late := *w.spec.late; late != nil {
+		return wrap(late)
+	}
+	n := w.spec.graph.Add("late")
+	if w.spec.parts != nil {
+		n.Faultf("results that are windowed again are never late; call Late on the first windows")
+	} else {
+		n.Faultf("Late was called before any aggregation of its windows; call it after Count, Reduce or the like")
+	}
+	return wrap(&plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Values: w.spec.values})
 }
 
 // Count counts the records of each key and window, in a store of the given name.
@@ -32,7 +79,7 @@ func (w Windowed[K, V]) Count(name string) ktable.Table[window.Key[K], int64] {
 // Reduce combines the values of each key and window, in a store of the given
 // name. combine may change and return its first argument.
 func (w Windowed[K, V]) Reduce(name string, combine func(V, V) V) ktable.Table[window.Key[K], V] {
-	return fold(w, name, reducing(w.spec.stream.Values, combine))
+	return fold(w, name, reducing(w.spec.values, combine))
 }
 
 func (w Windowed[K, V]) groups() (groups[K, V], window.Key[K]) { return w.spec, window.Key[K]{} }

@@ -1,9 +1,13 @@
 package ktable
 
 import (
+	"time"
+
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/op"
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 )
@@ -37,6 +41,23 @@ func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 	})
 	out.Values = in.Values
 	return Table[K, V](core.Hide(out))
+}
+
+// WithValueSerde says how the table's values are written to stores and repartition topics.
+func (t Table[K, V]) WithValueSerde(values serde.Serde[V]) Table[K, V] {
+	out := *t.inner()
+	out.Values = values
+	return Table[K, V](core.Hide(&out))
+}
+
+// Suppress limits each key to one change per interval. A key's first change starts its
+// interval, and the latest is passed on when that ends. Changes wait in a store of the
+// given name, so none is lost, and the table's watermark waits for them.
+//
+// On processor.EventTime nothing is released while the input is quiet.
+func (t Table[K, V]) Suppress(name string, interval time.Duration, clock processor.Clock) Table[K, V] {
+	ms, err := span.Millis("the interval", interval, 0)
+	return Table[K, V](core.Hide(op.Suppress(t.inner(), name, ms, clock == processor.ProcessingTime, err)))
 }
 
 // MapValues returns the table with each value replaced by fn's result.

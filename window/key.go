@@ -37,6 +37,9 @@ func (s *keySerde[K]) Name() string {
 	return fmt.Sprintf("window(%s; %s)", &spec, s.inner.Name())
 }
 
+// Inner returns the serde of the inner key.
+func (s *keySerde[K]) Inner() serde.Serde[K] { return s.inner }
+
 func (s *keySerde[K]) suffix() int {
 	if s.spec.Kind == span.Session {
 		return 16

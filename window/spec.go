@@ -21,6 +21,56 @@ func Tumbling(size time.Duration) Spec {
 	return Spec(core.Hide(span.Spec{Kind: span.Hopping, Size: ms, Advance: ms, Fault: err}))
 }
 
+// Hopping returns windows [start, start+size) that start every advance, aligned to the
+// epoch. They overlap, and a record belongs to about size/advance of them, which may be
+// at most 10,000. Flink calls these sliding windows.
+func Hopping(size, advance time.Duration) Spec {
+	spec := Tumbling(size).inner()
+	var err error
+	switch spec.Advance, err = span.Millis("the window's advance", advance, time.Millisecond); {
+	case err != nil || spec.Fault != nil:
+	case advance > size:
+		err = fmt.Errorf("the window's advance, %s, is above its size, %s, which would leave gaps; give the size first", advance, size)
+	case (spec.Size+spec.Advance-1)/spec.Advance > span.MaxOverlap:
+		err = fmt.Errorf("windows of %s every %s put each record in more than %d of them; raise the advance", size, advance, span.MaxOverlap)
+	}
+	spec.Fault = errors.Join(spec.Fault, err)
+	return Spec(core.Hide(spec))
+}
+
+// Days returns calendar days in a time zone. Where its clocks change, a day is longer
+// or shorter than 24 hours. Every instance must have the same rules for the zone:
+// import time/tzdata if their systems may differ.
+func Days(zone *time.Location) Spec {
+	spec := span.Spec{Kind: span.Days, Zone: zone}
+	if zone == nil || zone == time.Local {
+		spec.Zone, spec.Fault = time.UTC, errors.New("the days' time zone is nil or time.Local, which may differ between instances; name one with time.LoadLocation")
+	}
+	return Spec(core.Hide(spec))
+}
+
+// Sliding returns a window [start, start+difference], with both ends inclusive, for each
+// distinct set of a key's records that lie that close together, as in Kafka Streams: one
+// that ends at each record, and one that starts just after it unless that is empty.
+//
+// A record is late if its partition's watermark had passed its own time by more than the
+// grace. Each costs in proportion to its key's records within difference of it.
+func Sliding(difference time.Duration) Spec {
+	ms, err := span.Millis("the window's time difference", difference, 0)
+	return Spec(core.Hide(span.Spec{Kind: span.Sliding, Size: ms, Fault: err}))
+}
+
+// Session returns windows that hold a key's records for as long as each is at most gap
+// after the one before. A session runs from its first record to its last. When one grows
+// or merges after it was emitted, that result is retracted.
+//
+// A record is late if its partition's watermark had passed its own time by more than
+// grace. So with no grace, and no delay on the topic, any disorder is late.
+func Session(gap, grace time.Duration) Spec {
+	ms, err := span.Millis("the session's gap", gap, time.Millisecond)
+	return Spec(core.Hide(span.Spec{Kind: span.Session, Size: ms, Fault: err})).WithGrace(grace)
+}
+
 // WithGrace lets records correct a window's result for d after the watermark has
 // passed its end. The default is none.
 func (s Spec) WithGrace(d time.Duration) Spec {

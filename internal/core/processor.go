@@ -14,6 +14,10 @@ type StoreSpec struct {
 	Kind string
 	// Faults is what is wrong with the declaration.
 	Faults []error
+	// Caveat says why a replay may differ for a processor that uses the store.
+	Caveat string
+	// Index is a second store that comes with this one, if any.
+	Index *StoreSpec
 	// Rows is the *[RowFormat] of a store that the user declared, with the key
 	// and value types of its entries.
 	Rows any
@@ -40,6 +44,8 @@ type Processor struct {
 	Lag int64
 	// Watermark is the event time that the processor has reached.
 	Watermark int64
+	// Began is the first event time that it saw since its task opened.
+	Began int64
 	// Settled is the time up to which its event-time alarms have run.
 	Settled int64
 	// Event and Wall are what is waiting for each clock.
@@ -76,11 +82,36 @@ func (p *Processor) Check(err error) error {
 	return p.Node.Fail(&p.Current, err)
 }
 
+// Schedule adds an alarm on the wall clock or on event time.
+func (p *Processor) Schedule(wall bool, a Alarm) {
+	if wall {
+		p.Wall = append(p.Wall, a)
+	} else {
+		p.Event = append(p.Event, a)
+	}
+}
+
+// Callback runs the user's code for an alarm that was due at a time, and that was
+// set by a record of the given origin. An error from it ends the task.
+func (p *Processor) Callback(wall bool, at, origin int64, fn func() error) error {
+	if wall {
+		// The wall clock's time as an origin would make a replay's records late.
+		p.Current = At(min(max(p.Watermark, 0), MaxTime))
+	} else {
+		p.Current = At(max(at, origin))
+		p.Current.Time = at
+	}
+	if err := p.Check(Do(fn)); err != nil {
+		return err
+	}
+	return p.Node.Task.Err()
+}
+
 // Alarm is a source of things to do at given times.
 type Alarm interface {
 	// Next returns the earliest time at which something is due, or End.
 	Next() (int64, error)
-	// Fire does that thing. now is the time that the clock has reached.
+	// Fire does that thing, and follows Next at once. now is the time that the clock has reached.
 	Fire(now int64) error
 }
 

@@ -78,3 +78,10 @@ func (q *Queue[V]) Next() (int64, error) {
 	}
 	return TimeAt(head.Key(), 1), nil
 }
+
+// Pop removes the row that Head or Next has just found, and returns its key's parts.
+func (q *Queue[V]) Pop() (time int64, rest string) {
+	key := q.head.Key()
+	q.Delete(key)
+	return SplitQueueKey(key)
+}

@@ -23,7 +23,7 @@ type Fold[V, A any] struct {
 }
 
 // foldNode adds the stateful node that runs the fold.
-func foldNode[K, V, A any](in *plan.Stream[K, V], name string, fold *Fold[V, A], storeKind string) *plan.Node {
+func foldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V, A], storeKind string) *plan.Node {
 	n := in.Next(fold.Kind)
 	n.Name = name
 	n.Fault(fold.Fault)
@@ -50,6 +50,18 @@ func (f *folder[V, A]) add(rows *state.Section[A], row *state.Row[A], v V) (err 
 		row.Value = f.Add(row.Value, v)
 	} else {
 		row.Value = f.First(v)
+		rows.Create(row)
+	}
+	return nil
+}
+
+// merge folds another aggregate, which it may keep, into an edited row.
+func (f *folder[V, A]) merge(rows *state.Section[A], row *state.Row[A], other A) (err error) {
+	defer core.Recover(&err)
+	if row.Live() {
+		row.Value = f.Merge(row.Value, other)
+	} else {
+		row.Value = other
 		rows.Create(row)
 	}
 	return nil

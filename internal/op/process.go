@@ -2,6 +2,7 @@ package op
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,16 +30,19 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 			n.Faultf("one of its stores is the zero value; make it with a function of package store")
 			continue
 		}
-		n.Stores = append(n.Stores, s)
+		n.Stores, n.Caveat = append(n.Stores, s), cmp.Or(n.Caveat, s.Caveat)
+		if s.Index != nil {
+			n.Stores = append(n.Stores, s.Index)
+		}
 	}
-	if len(stores) > 0 && !in.Ordered {
+	if len(stores) > 0 && !in.Ordered && n.Caveat == "" {
 		n.Caveat = "its state may depend on the order of arrival; put OrderByTime before it"
 	}
 	out := plan.Derive[K2, V2](in, n)
 	out.Rekeyed, out.Ordered = true, false
 	n.Wire = func(w *plan.Wiring) error {
 		p := &custom[K, V, K2, V2]{
-			Processor: core.Processor{Node: w.Node, Stores: n.Stores, Lag: in.Lag, Watermark: core.Unknown, Settled: core.Unknown},
+			Processor: core.Processor{Node: w.Node, Stores: n.Stores, Lag: in.Lag, Watermark: core.Unknown, Began: core.Unknown, Settled: core.Unknown},
 			emit:      out.Port.Emit(w), ordered: in.Ordered,
 		}
 		p.handle = build(processor.Context(core.Hide(&p.Processor)), p.forward)
@@ -66,6 +70,9 @@ type custom[K, V, K2, V2 any] struct {
 }
 
 func (p *custom[K, V, K2, V2]) process(k K, v V, m *core.Meta) error {
+	if p.Began == core.Unknown {
+		p.Began = m.Time
+	}
 	if p.ordered {
 		// Ordered input is its own watermark, so timers take their exact place
 		// among the records.
@@ -131,7 +138,9 @@ func (p *custom[K, V, K2, V2]) forward(r processor.Record[K2, V2]) error {
 }
 
 func (p *custom[K, V, K2, V2]) advance(watermark int64) (out int64, done bool, err error) {
-	p.Watermark = max(p.Watermark, watermark)
+	if p.Watermark = max(p.Watermark, watermark); p.Began == core.Unknown {
+		p.Began = watermark
+	}
 	next, err := p.Event.Run(p.Watermark, p.Node.Task.Full)
 	p.Settled = min(watermark, next)
 	return p.Settled, next == core.End || next > p.Watermark, err

@@ -56,8 +56,8 @@ type results[K, A any] struct {
 	earliest int64
 
 	// beforeEmit and beforeRemove are optional hooks of the window's kind.
-	beforeEmit   func(row *state.Row[A]) (*state.Row[A], error)
-	beforeRemove func(key string, s span.Span) error
+	beforeEmit   func(rowKey string) (*state.Row[A], error)
+	beforeRemove func(key string, s span.Span) (done bool, err error)
 
 	rowKey []byte
 	meta   core.Meta
@@ -136,7 +136,7 @@ func (r *results[K, A]) flush() error {
 
 func (r *results[K, A]) send(row *state.Row[A], old serde.Optional[A]) (err error) {
 	if r.beforeEmit != nil {
-		if row, err = r.beforeEmit(row); err != nil {
+		if row, err = r.beforeEmit(row.Key()); err != nil {
 			return err
 		}
 	}
@@ -236,12 +236,11 @@ func (r *results[K, A]) remove(t int64) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if r.node.Task.Full() {
-			r.removed = row.Key()
+		if r.removed = row.Key(); r.node.Task.Full() {
 			return false, nil
 		}
 		if r.beforeRemove != nil {
-			if err := r.beforeRemove(splitResultKey(row.Key())); err != nil {
+			if done, err := r.beforeRemove(splitResultKey(row.Key())); !done {
 				return false, err
 			}
 		}

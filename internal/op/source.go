@@ -15,7 +15,10 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start}
 	n.Fault(topic.Check())
 	if topic.ProcessingTime {
-		n.Caveat = "it uses processing time"
+		// The wall clock takes over as soon as a partition has nothing to read.
+		n.Source.Timing, n.Caveat = plan.Timing{Idle: 100, WallClock: true}, "it uses processing time"
+	} else if topic.WallClock && topic.Idle == 0 {
+		n.Faultf("the wall clock acts only on idle partitions, and the idle timeout is 0; give one, or drop WithWallClock")
 	}
 	out := &plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Keys: topic.Keys, Values: topic.Values, Partitioner: topic.Partitioner}
 	n.Wire = func(w *plan.Wiring) error {

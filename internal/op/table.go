@@ -24,13 +24,25 @@ func Updates[K, V, R any](in *plan.Table[K, V], convert func(core.Change[V]) (R,
 	return out
 }
 
+// derivedTable returns a table with in's keys and timing, whose changes are given.
+func derivedTable[V2, K, V any](in *plan.Table[K, V], changes *plan.Stream[K, core.Change[V2]]) *plan.Table[K, V2] {
+	changes.Keys = in.Changes.Keys
+	return &plan.Table[K, V2]{Changes: changes, Final: in.Final, Windows: in.Windows, Early: in.Early, WantOld: in.WantOld}
+}
+
 // MapRows derives a table row by row. A row for which fn returns nothing is not
 // in it.
 func MapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, fn func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
-	out := &plan.Table[K, V2]{Final: in.Final, WantOld: in.WantOld}
-	out.Changes = Step(in.Changes, kind, hasFunc, func(n *core.Node, emit core.Emit[K, core.Change[V2]]) core.Emit[K, core.Change[V]] {
-		wantOld := *in.WantOld
-		return func(k K, c core.Change[V], m *core.Meta) (err error) {
+	return mapRows(in, kind, hasFunc, func(*plan.Wiring) func(K, V) serde.Optional[V2] { return fn })
+}
+
+func mapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, build func(*plan.Wiring) func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
+	n := in.Changes.Next(kind)
+	n.Require(hasFunc, "its function")
+	out := derivedTable(in, plan.Derive[K, core.Change[V2]](in.Changes, n))
+	n.Wire = func(w *plan.Wiring) error {
+		fn, emit, wantOld := build(w), out.Changes.Port.Emit(w), *in.WantOld
+		in.Changes.Port.Attach(w, func(k K, c core.Change[V], m *core.Meta) (err error) {
 			mapped := core.Change[V2]{Old: serde.Optional[V2]{Valid: c.Old.Valid}}
 			if c.New.Valid {
 				mapped.New, err = core.Call(fn, k, c.New.Value)
@@ -39,14 +51,14 @@ func MapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, fn f
 				mapped.Old, err = core.Call(fn, k, c.Old.Value)
 			}
 			switch {
-			case err != nil:
-				return n.Fail(m, err)
+			case err != nil || w.Node.Task.Err() != nil:
+				return w.Node.Fail(m, err)
 			case !mapped.Old.Valid && !mapped.New.Valid:
 				return nil
 			}
 			return emit(k, mapped, m)
-		}
-	})
-	out.Changes.Keys = in.Changes.Keys
+		})
+		return nil
+	}
 	return out
 }

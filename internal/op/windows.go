@@ -65,6 +65,7 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	out := newTable(in, n, keys, values)
 	out.Changes.Lag = win.closesAfter(in.Lag) - win.wait(in.Lag)
 	out.Final = out.Changes.Lag == 0 && win.Emission != EmitEarly
+	out.Windows, out.Early = &win.Spec, win.Emission == EmitEarly
 	out.Rows = &plan.Rows[window.Key[K], A]{
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {
@@ -80,6 +81,9 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold Fold[V, A]) (*plan.Table[window.Key[K], A], *plan.Stream[K, V]) {
 	n := foldNode(in, name, &fold, win.Spec.String())
 	out := windowedTable(in, n, &win, fold.Serde)
+	if win.Spec.Kind != 0 && !win.Spec.Aligned() && fold.Merge == nil && fold.Fault == nil {
+		n.Faultf("%s combine aggregates, so its Aggregator needs Merge", &win.Spec)
+	}
 	late := lateStream(in, n)
 	n.Wire = func(w *plan.Wiring) error {
 		r, err := newResults(w, name, in.Keys, &win, in.Lag, out)
@@ -87,8 +91,17 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold F
 			return err
 		}
 		base := windower[K, V, A]{results: r, fold: folder[V, A]{Fold: fold, values: r.values}, late: lateExit[K, V]{w.Node, late.Port.Emit(w)}}
-		in.Port.Attach(w, (&aligned[K, V, A]{windower: base}).add)
-		return nil
+		var add core.Emit[K, V]
+		switch win.Spec.Kind {
+		case span.Session:
+			add, err = newSessions(base)
+		case span.Sliding:
+			add, err = newSliding(base)
+		default:
+			add = (&aligned[K, V, A]{windower: base}).add
+		}
+		in.Port.Attach(w, add)
+		return err
 	}
 	return out, late
 }
@@ -110,41 +123,14 @@ type windower[K, V, A any] struct {
 // closed is the argument to [isLate].
 func (r *results[K, A]) closed() int64 { return core.Back(r.watermark, r.lag) }
 
-// aligned is tumbling, hopping and day windows.
-type aligned[K, V, A any] struct {
-	windower[K, V, A]
-	// spans are the windows of every time in stable.
-	spans  []span.Span
-	stable span.Span
-}
-
-func (o *aligned[K, V, A]) add(k K, v V, m *core.Meta) error {
-	key, ok, err := o.encode(k, m)
-	if !ok {
-		return err
+// admit returns the key's bytes if the record is to be added, for the kinds of window
+// that judge lateness by the record's own time.
+func (o *windower[K, V, A]) admit(k K, v V, m *core.Meta) (key []byte, ok bool, err error) {
+	if key, ok, err = o.encode(k, m); !ok {
+		return nil, false, err
 	}
-	if len(o.spans) == 0 || m.Time < o.stable.First || m.Time > o.stable.Last {
-		o.spans = o.spec.Assign(o.spans[:0], m.Time)
-		o.stable = o.spec.Stable(o.spans)
+	if deadline := m.Time + o.spec.Grace; isLate(m, deadline, o.closed()) {
+		return nil, false, o.late.send(k, v, m, deadline)
 	}
-	open, closed := o.spans, o.closed()
-	for len(open) > 0 && isLate(m, open[0].Last+o.spec.Grace, closed) {
-		open = open[1:]
-	}
-	switch {
-	case len(open) == 0:
-		return o.late.send(k, v, m, o.spans[len(o.spans)-1].Last+o.spec.Grace)
-	case len(open) < len(o.spans):
-		o.node.Counts[core.PartlyLate]++
-	}
-	for _, s := range open {
-		row, err := o.edit(key, s)
-		if err == nil {
-			err = o.fold.add(o.rows, row, v)
-		}
-		if err != nil {
-			return o.check(m, err)
-		}
-	}
-	return nil
+	return key, true, nil
 }

@@ -172,6 +172,9 @@ func (p *Plan) Sub(id string) *Sub {
 	return nil
 }
 
+// SubOf returns the sub-topology that a node is in.
+func (p *Plan) SubOf(n *Node) *Sub { return p.subOf[n] }
+
 // UserTopics lists the topics that must exist before the application starts.
 func (p *Plan) UserTopics() []string {
 	var topics []string

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/serde"
 )
@@ -77,6 +78,10 @@ type Table[K, V any] struct {
 	Values  serde.Serde[V]
 	// Final says that each key changes once.
 	Final bool
+	// Windows is set for a table keyed by windows in time. Early says that their
+	// results come before they end.
+	Windows *span.Spec
+	Early   bool
 	// WantOld is set when a consumer needs Change.Old. It is shared with the
 	// tables that this one is derived from.
 	WantOld *bool

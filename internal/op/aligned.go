@@ -1,0 +1,45 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/span"
+)
+
+// aligned is tumbling, hopping and day windows.
+type aligned[K, V, A any] struct {
+	windower[K, V, A]
+	// spans are the windows of every time in stable.
+	spans  []span.Span
+	stable span.Span
+}
+
+func (o *aligned[K, V, A]) add(k K, v V, m *core.Meta) error {
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	if len(o.spans) == 0 || m.Time < o.stable.First || m.Time > o.stable.Last {
+		o.spans = o.spec.Assign(o.spans[:0], m.Time)
+		o.stable = o.spec.Stable(o.spans)
+	}
+	open, closed := o.spans, o.closed()
+	for len(open) > 0 && isLate(m, open[0].Last+o.spec.Grace, closed) {
+		open = open[1:]
+	}
+	switch {
+	case len(open) == 0:
+		return o.late.send(k, v, m, o.spans[len(o.spans)-1].Last+o.spec.Grace)
+	case len(open) < len(o.spans):
+		o.node.Counts[core.PartlyLate]++
+	}
+	for _, s := range open {
+		row, err := o.edit(key, s)
+		if err == nil {
+			err = o.fold.add(o.rows, row, v)
+		}
+		if err != nil {
+			return o.check(m, err)
+		}
+	}
+	return nil
+}

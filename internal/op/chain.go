@@ -1,0 +1,174 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/window"
+)
+
+// tagPart is followed by an outer window's last instant, its sized key and a
+// part's ID. The value is the part's.
+const tagPart = "p"
+
+// Chaining is how windowed results are windowed again.
+type Chaining struct {
+	Windows
+	// Same puts each result in the window that it came from, not in all that
+	// contain its last instant.
+	Same bool
+	// Forget keeps no parts. It suits final results and a fold that ignores order.
+	Forget bool
+}
+
+// Chain folds the results of earlier windows, as [Parts] gives them.
+//
+// It keeps the latest value of each part and folds them afresh, in the order of
+// their IDs, whenever it emits. A correction thus takes the old value out with no
+// need for an inverse of the fold, which a minimum or a top-K does not have, and
+// the result does not depend on the order of arrival even in its last bit.
+func Chain[K, V, A any](in *PartStream[K, V], name string, c Chaining, fold Fold[V, A]) *plan.Table[window.Key[K], A] {
+	parts := ByKey(in.Stream, name)
+	n := foldNode(parts, name, &fold, c.Spec.String()+" over windows")
+	if c.Spec.Kind != 0 && !c.Spec.Aligned() {
+		n.Faultf("results can be windowed again by tumbling, hopping or day windows, but not by %s", &c.Spec)
+	}
+	out := windowedTable(parts, n, &c.Windows, fold.Serde)
+	n.Wire = func(w *plan.Wiring) error {
+		r, err := newResults(w, name, parts.Keys, &c.Windows, parts.Lag, out)
+		if err != nil {
+			return err
+		}
+		o := &chain[K, V, A]{results: r, Chaining: c, fold: folder[V, A]{Fold: fold, values: r.values}, stale: map[string]bool{}}
+		if o.parts, err = state.NewSection(r.store, tagPart, core.NewCodec(w.Node, in.Values, r.changelog, false)); err != nil {
+			return err
+		}
+		if !c.Forget {
+			r.beforeEmit, r.beforeRemove, w.Node.Flush = o.refold, o.removeParts, o.flushStale
+		}
+		parts.Port.Attach(w, o.add)
+		return nil
+	}
+	return out
+}
+
+type chain[K, V, A any] struct {
+	*results[K, A]
+	Chaining
+	fold  folder[V, A]
+	parts *state.Section[V]
+	// stale has the keys of the rows in which a part was replaced or removed, and
+	// order has them in the order that this happened.
+	stale   map[string]bool
+	order   []string
+	spans   []span.Span
+	partKey []byte
+}
+
+func (o *chain[K, V, A]) prefix(key []byte, s span.Span) []byte {
+	o.partKey = core.AppendSized(core.AppendTime(append(o.partKey[:0], tagPart...), s.Last), key)
+	return o.partKey
+}
+
+func (o *chain[K, V, A]) add(k K, part Part[V], m *core.Meta) error {
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	if len(key)+len(part.ID) > core.MaxKeySize {
+		return o.node.Reject(m, errPartKey)
+	}
+	if o.spans = o.spec.Assign(o.spans[:0], m.Time); o.Same {
+		// Of the windows that contain a last instant, the first ends there.
+		o.spans = o.spans[:1]
+	}
+	for _, s := range o.spans {
+		if deadline := s.Last + o.spec.Grace; isLate(m, deadline, o.closed()) {
+			// Results are never late, unless the topology has changed under them.
+			o.node.Counts[core.Late]++
+			o.node.Counts[core.LateOffLog]++
+		} else if err := o.update(key, s, part); err != nil {
+			return o.check(m, err)
+		}
+	}
+	return nil
+}
+
+// update keeps the window's row current where that is cheap, for those who read
+// the store.
+func (o *chain[K, V, A]) update(key []byte, s span.Span, part Part[V]) error {
+	row, err := o.edit(key, s)
+	if err != nil {
+		return err
+	}
+	var old *state.Row[V]
+	if !o.Forget {
+		partKey := append(o.prefix(key, s), part.ID...)
+		if old, err = o.parts.Find(partKey); err != nil {
+			return err
+		}
+		if part.Value.Valid {
+			o.parts.Put(partKey, 0, part.Value.Value)
+		} else {
+			o.parts.Delete(string(partKey))
+		}
+	}
+	switch {
+	case old == nil && part.Value.Valid:
+		return o.fold.add(o.rows, row, part.Value.Value)
+	case old != nil && !o.stale[row.Key()]:
+		o.stale[row.Key()], o.order = true, append(o.order, row.Key())
+	}
+	return nil
+}
+
+// refold computes a row from its parts.
+func (o *chain[K, V, A]) refold(rowKey string) (*state.Row[A], error) {
+	delete(o.stale, rowKey)
+	o.rows.Delete(rowKey)
+	row, err := o.rows.Edit([]byte(rowKey))
+	if err != nil {
+		return nil, err
+	}
+	key, s := splitResultKey(rowKey)
+	prefix := string(o.prefix([]byte(key), s))
+	for part, err := range o.parts.Scan(prefix, state.After(prefix), false) {
+		if err == nil {
+			err = o.parts.Load(part)
+		}
+		if err == nil {
+			err = o.fold.add(o.rows, row, part.Value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return row, nil
+}
+
+func (o *chain[K, V, A]) flushStale() error {
+	if err := o.flush(); err != nil {
+		return err
+	}
+	for _, rowKey := range o.order {
+		if o.stale[rowKey] {
+			if _, err := o.refold(rowKey); err != nil {
+				return err
+			}
+		}
+	}
+	o.order = o.order[:0]
+	return nil
+}
+
+func (o *chain[K, V, A]) removeParts(key string, s span.Span) (done bool, err error) {
+	prefix := string(o.prefix([]byte(key), s))
+	for part, err := range o.parts.Scan(prefix, state.After(prefix), false) {
+		if err != nil || o.node.Task.Full() {
+			return false, err
+		}
+		o.parts.Delete(part.Key())
+	}
+	return true, nil
+}

@@ -1,0 +1,137 @@
+package op
+
+import (
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/window"
+)
+
+const (
+	// tagTally is followed by a key. The value is the number of its records so far.
+	tagTally = "n"
+	// tagOpen is followed by a key. The value is its unfinished window's aggregate.
+	tagOpen = "a"
+)
+
+// CountWindow folds each key's records size at a time.
+func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fold Fold[V, A]) *plan.Table[window.Nth[K], A] {
+	n := foldNode(in, name, &fold, fmt.Sprintf("windows of %d records", size))
+	// Its unfinished windows close when time ends.
+	n.Timed = true
+	if size < 1 {
+		n.Faultf("its windows have %d records; give at least 1", size)
+	}
+	if !in.Ordered {
+		n.Caveat = "its windows depend on the order of arrival; put OrderByTime before it"
+	}
+	out := newTable(in, n, window.NthSerde(in.Keys), fold.Serde)
+	out.Final = true
+	n.Wire = func(w *plan.Wiring) (err error) {
+		o := &counted[K, V, A]{keyed: newKeyed(w.Node, name, in.Keys), size: size, emit: out.Changes.Port.Emit(w)}
+		o.fold = folder[V, A]{Fold: fold, values: core.NewCodec(w.Node, fold.Serde, o.changelog, false)}
+		if o.tallies, err = state.NewSection(o.store, tagTally, instant{}); err == nil {
+			o.open, err = state.NewSection(o.store, tagOpen, o.fold.values)
+		}
+		w.Node.Advance = o.advance
+		in.Port.Attach(w, o.add)
+		return err
+	}
+	return out
+}
+
+type counted[K, V, A any] struct {
+	keyed[K]
+	size    int64
+	fold    folder[V, A]
+	tallies *state.Section[int64]
+	open    *state.Section[A]
+	emit    core.Emit[window.Nth[K], core.Change[A]]
+	// ready has the windows that the last batch of records filled. They are emitted
+	// after it, so that a failure downstream cannot pass for one bad record's.
+	ready []filled[K, A]
+	// drained is the key below which no unfinished window is left.
+	drained string
+	rowKey  []byte
+}
+
+type filled[K, A any] struct {
+	key    window.Nth[K]
+	change core.Change[A]
+	meta   core.Meta
+}
+
+func (o *counted[K, V, A]) locate(tag string, key []byte) []byte {
+	o.rowKey = append(append(o.rowKey[:0], tag...), key...)
+	return o.rowKey
+}
+
+func (o *counted[K, V, A]) add(k K, v V, m *core.Meta) error {
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	tally, err := o.tallies.Edit(o.locate(tagTally, key))
+	if err != nil {
+		return o.check(m, err)
+	}
+	tally.Value++
+	o.tallies.Create(tally)
+	row, err := o.open.Edit(o.locate(tagOpen, key))
+	if err == nil {
+		row.Time = m.Time
+		err = o.fold.add(o.open, row, v)
+	}
+	if err == nil && tally.Value%o.size == 0 {
+		err = o.finish(row, tally.Value, m)
+	}
+	return o.check(m, err)
+}
+
+func (o *counted[K, V, A]) finish(row *state.Row[A], tally int64, m *core.Meta) error {
+	value, err := snapshot(o.fold.values, o.open, row)
+	if err != nil {
+		return err
+	}
+	k, err := o.decode(row.Key()[len(tagOpen):])
+	o.ready = append(o.ready, filled[K, A]{window.Nth[K]{Key: k, Index: (tally - 1) / o.size}, core.Change[A]{New: value}, *m})
+	o.open.Delete(row.Key())
+	return err
+}
+
+func (o *counted[K, V, A]) send() error {
+	for i := range o.ready {
+		if f := &o.ready[i]; o.emit(f.key, f.change, &f.meta) != nil {
+			return o.node.Task.Err()
+		}
+	}
+	clear(o.ready)
+	o.ready = o.ready[:0]
+	return nil
+}
+
+func (o *counted[K, V, A]) advance(watermark int64) (out int64, done bool, err error) {
+	if err := o.send(); err != nil || watermark != core.End {
+		return watermark, true, err
+	}
+	for row, err := range o.open.Scan(o.drained, "", false) {
+		if err != nil || o.node.Task.Full() {
+			return core.Unknown, false, err
+		}
+		o.drained = row.Key()
+		tally, err := o.tallies.Edit(o.locate(tagTally, []byte(row.Key()[len(tagOpen):])))
+		if err == nil {
+			// It comes after all of time, whatever the time of its last record.
+			err = o.finish(row, tally.Value, &core.Meta{Time: row.Time, Origin: core.MaxTime, LogOrigin: core.MaxTime})
+		}
+		if err == nil {
+			err = o.send()
+		}
+		if err != nil {
+			return 0, false, err
+		}
+	}
+	return core.End, true, nil
+}

@@ -1,0 +1,160 @@
+package op
+
+import (
+	"slices"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/internal/state"
+)
+
+const (
+	// tagPane is followed by a sized key and a time. The value is the aggregate of
+	// that key's records at that instant.
+	tagPane = "p"
+	// tagPaneQueue is followed by a pane's time and its key.
+	tagPaneQueue = "x"
+)
+
+// sliding is a window for each distinct set of a key's records that lie within the
+// size of each other. As in Kafka Streams, each instant t with records has a window
+// that ends at t, and, unless that would be empty, one that starts at t+1.
+//
+// A record is added to the windows that contain it. A window that is new starts
+// from the panes within it.
+type sliding[K, V, A any] struct {
+	windower[K, V, A]
+	panes   *state.Section[A]
+	queue   *core.Queue[struct{}]
+	paneKey []byte
+	near    []pane[A]
+	starts  []int64
+}
+
+type pane[A any] struct {
+	time int64
+	row  *state.Row[A]
+}
+
+func newSliding[K, V, A any](base windower[K, V, A]) (_ core.Emit[K, V], err error) {
+	o := &sliding[K, V, A]{windower: base}
+	o.node.Advance = o.advancePanes
+	if o.queue, err = core.NewQueue(o.store, tagPaneQueue, core.Nothing{}); err == nil {
+		o.panes, err = state.NewSection(o.store, tagPane, o.values)
+	}
+	return o.add, err
+}
+
+func (o *sliding[K, V, A]) locate(key []byte, t int64) []byte {
+	o.paneKey = core.AppendTime(core.AppendSized(append(o.paneKey[:0], tagPane...), key), t)
+	return o.paneKey
+}
+
+func (o *sliding[K, V, A]) add(k K, v V, m *core.Meta) error {
+	key, ok, err := o.admit(k, v, m)
+	if !ok {
+		return err
+	}
+	return o.check(m, o.update(key, v, m.Time))
+}
+
+// update changes only windows that end at t or later, and so are open.
+func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
+	own, err := o.panes.Edit(o.locate(key, t))
+	if err != nil {
+		return err
+	}
+	fresh := !own.Live()
+	if fresh {
+		o.queue.Put(o.queue.Key(t, key), 0, struct{}{})
+	}
+	if err := o.fold.add(o.panes, own, v); err != nil {
+		return err
+	}
+	if err := o.gather(key, t); err != nil {
+		return err
+	}
+	for _, start := range o.starts {
+		row, err := o.edit(key, o.spec.From(start))
+		switch {
+		case err != nil:
+		case row.Live():
+			err = o.fold.add(o.rows, row, v)
+		default:
+			err = o.seed(row, o.spec.From(start))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !fresh || o.near[len(o.near)-1].time == t {
+		return nil
+	}
+	// The window after t does not contain the record, but exists because of it.
+	after := o.spec.From(t + 1)
+	if row, err := o.rows.Find(o.key(key, after)); row != nil || err != nil {
+		return err
+	}
+	row, err := o.edit(key, after)
+	if err != nil {
+		return err
+	}
+	return o.seed(row, after)
+}
+
+// gather finds the panes around t, and the starts of the windows that contain it.
+func (o *sliding[K, V, A]) gather(key []byte, t int64) error {
+	size := o.spec.Size
+	clear(o.near)
+	o.near, o.starts = o.near[:0], o.starts[:0]
+	from := string(o.locate(key, t-size-1))
+	for row, err := range o.panes.Scan(from, string(o.locate(key, t+size+2)), false) {
+		if err != nil {
+			return err
+		}
+		p := core.TimeAt(row.Key(), len(from)-8)
+		o.near = append(o.near, pane[A]{p, row})
+		switch {
+		case p < t:
+			o.starts = append(o.starts, p+1)
+		case p <= t+size:
+			o.starts = append(o.starts, max(0, p-size))
+		}
+	}
+	slices.Sort(o.starts)
+	o.starts = slices.Compact(o.starts)
+	return nil
+}
+
+func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
+	for _, p := range o.near {
+		if p.time < s.First || p.time > s.Last {
+			continue
+		}
+		value, err := core.Export(o.values, o.panes, p.row)
+		if err == nil {
+			err = o.fold.merge(o.rows, row, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advancePanes also removes the panes that no open window contains or starts after.
+func (o *sliding[K, V, A]) advancePanes(watermark int64) (out int64, done bool, err error) {
+	out, done, err = o.advance(watermark)
+	before := core.Back(o.closed(), o.spec.Grace+o.spec.Size+1)
+	for done && err == nil {
+		var next int64
+		if next, err = o.queue.Next(); next >= before {
+			break
+		}
+		if done = !o.node.Task.Full(); done {
+			t, key := o.queue.Pop()
+			o.panes.Delete(string(o.locate([]byte(key), t)))
+		}
+	}
+	return out, done, err
+}

@@ -1,0 +1,48 @@
+package kstream
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/store"
+)
+
+// Deduplicate lets a record through, and then drops and counts those with the same key
+// until event time has moved on by period. To go by an event's id, [KeyBy] it first.
+// Records without a key are dropped and counted.
+//
+// Which of the duplicates is kept depends on the order of arrival, unless
+// [Stream.OrderByTime] comes first. Its stores are named name and name-expiry.
+func (s Stream[K, V]) Deduplicate(name string, period time.Duration) Stream[K, V] {
+	in := op.ByKey(s.inner(), name)
+	seen := store.NewKeyValue(name, in.Keys, serde.Unit()).WithTTL(period)
+	nulls, _ := in.Keys.(serde.NullAware[K])
+	out := Process(wrap(in), name, func(ctx processor.Context, forward processor.Forward[K, V]) processor.Func[K, V] {
+		keys, counts := seen.Open(ctx), &core.Handle[*core.Processor](ctx).Get().Node.Counts
+		return func(r processor.Record[K, V]) error {
+			if r.NullKey || nulls != nil && nulls.IsNull(r.Key) {
+				counts[core.NullKeys]++
+				return nil
+			}
+			_, duplicate, err := keys.Get(r.Key)
+			if duplicate {
+				counts[core.Duplicates]++
+				return nil
+			}
+			if err == nil {
+				err = keys.Put(r.Key, struct{}{})
+			}
+			if err != nil {
+				return err
+			}
+			return forward(r)
+		}
+	}, seen).inner()
+	out.Port.Node.Kind = "deduplicate"
+	op.RequireKeys(out.Port.Node, in)
+	out.Keys, out.Values, out.Rekeyed, out.Ordered = in.Keys, in.Values, false, in.Ordered
+	return wrap(out)
+}

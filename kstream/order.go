@@ -1,0 +1,22 @@
+package kstream
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/span"
+)
+
+// OrderByTime holds records in a store of the given name, and releases each task's by
+// event time, then by their position in the source. That order is a function of the log,
+// so logic that depends on order gives the same answer in a replay. It lasts until the
+// next merge, processor or repartition, so change keys before this step, not after.
+//
+// A record is released once the watermark has passed its time by grace, and is late if
+// its source partition's watermark had already done so when it was read. Late records
+// are counted, and go to the second stream.
+func (s Stream[K, V]) OrderByTime(name string, grace time.Duration) (ordered, late Stream[K, V]) {
+	ms, err := span.Millis("the grace period", grace, 0)
+	inOrder, tooLate := op.Order(s.inner(), name, ms, err)
+	return wrap(inOrder), wrap(tooLate)
+}
