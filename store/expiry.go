@@ -33,7 +33,7 @@ func (e *expiry) gone(p *core.Processor, time int64) bool { return time+e.after 
 // join makes p's watermark drive the expiry.
 func (e *expiry) join(p *core.Processor) {
 	e.users = append(e.users, p)
-	p.Event = append(p.Event, expiryAlarm{e, p})
+	p.Schedule(false, expiryAlarm{e, p})
 }
 
 type expiryAlarm struct {
@@ -54,11 +54,4 @@ func (a expiryAlarm) Next() (int64, error) {
 	return time + a.after + a.p.Lag, nil
 }
 
-func (a expiryAlarm) Fire(int64) error {
-	head, err := a.queue.Head()
-	if err != nil {
-		return err
-	}
-	a.queue.Delete(head.Key())
-	return a.remove(core.SplitQueueKey(head.Key()))
-}
+func (a expiryAlarm) Fire(int64) error { return a.remove(a.queue.Pop()) }

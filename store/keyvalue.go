@@ -2,8 +2,11 @@ package store
 
 import (
 	"iter"
+	"slices"
+	"time"
 
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
@@ -11,13 +14,30 @@ import (
 
 // KeyValue declares a store with one value for each key. Its changelog holds the
 // keys' and values' own bytes, so any consumer can read it.
-type KeyValue[K, V any] struct{ declaration[K, V] }
+type KeyValue[K, V any] struct {
+	declaration[K, V]
+	ttl int64
+}
 
 // NewKeyValue declares a key-value store. Its name is durable.
 func NewKeyValue[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValue[K, V] {
 	d := declare(name, "key-value", keys, values)
 	d.spec.Rows = &core.RowFormat[K, V]{Decode: d.decode}
-	return KeyValue[K, V]{d}
+	return KeyValue[K, V]{declaration: d}
+}
+
+// WithTTL declares a store like d whose entries are gone once event time has passed their
+// last Put by ttl. They are then deleted from the changelog too. A second store, named
+// after this one with "-expiry", indexes them. Entries that were put before the store had
+// a time to live are not in that index, so give it a new name then.
+func (d KeyValue[K, V]) WithTTL(ttl time.Duration) KeyValue[K, V] {
+	spec := *d.spec
+	var err error
+	d.ttl, err = span.Millis("the time to live of store "+spec.Name, ttl, time.Millisecond)
+	spec.Faults = append(slices.Clip(spec.Faults), err)
+	spec.Index = &core.StoreSpec{Name: spec.Name + "-expiry", Kind: "expiry index"}
+	d.spec = &spec
+	return d
 }
 
 // ID implements [Store].
@@ -27,15 +47,42 @@ func (d KeyValue[K, V]) ID() ID { return ID(core.Hide(d.spec)) }
 // constructor.
 func (d KeyValue[K, V]) Open(ctx processor.Context) *KeyValues[K, V] {
 	p := processorOf(ctx)
-	return &KeyValues[K, V]{p: p, typed: openShared(p, d.spec, func(store *state.Store, changelog string) (*typed[K, V], error) {
+	s := &KeyValues[K, V]{p: p, typed: openShared(p, d.spec, func(store *state.Store, changelog string) (*typed[K, V], error) {
 		return d.open(p, store, changelog, "")
 	})}
+	if d.spec.Index != nil {
+		s.expiry = openShared(p, d.spec.Index, func(store *state.Store, _ string) (*expiry, error) {
+			return newExpiry(store, d.ttl, s.expire)
+		})
+		s.expiry.join(p)
+	}
+	return s
 }
 
 // KeyValues is one task's part of a [KeyValue] store.
 type KeyValues[K, V any] struct {
 	p     *core.Processor
 	typed *typed[K, V]
+	// expiry is nil without a time to live. It has each key once, at the time of some
+	// Put, so that putting a key again costs nothing there.
+	expiry *expiry
+}
+
+func (s *KeyValues[K, V]) gone(row *state.Row[V]) bool {
+	return s.expiry != nil && row != nil && s.expiry.gone(s.p, row.Time)
+}
+
+// expire removes a key that was last put at time, or else indexes it anew.
+func (s *KeyValues[K, V]) expire(time int64, key string) error {
+	row, err := s.typed.rows.Find([]byte(key))
+	switch {
+	case row == nil:
+	case row.Time > time:
+		s.expiry.add(row.Time, []byte(key))
+	default:
+		s.typed.rows.Delete(key)
+	}
+	return err
 }
 
 // Get returns the key's value, if it has one.
@@ -45,6 +92,9 @@ func (s *KeyValues[K, V]) Get(key K) (value V, ok bool, err error) {
 		return value, false, err
 	}
 	row, err := s.typed.rows.Find(rowKey)
+	if s.gone(row) {
+		row = nil
+	}
 	return s.typed.get(s.p, row, err)
 }
 
@@ -54,7 +104,21 @@ func (s *KeyValues[K, V]) Put(key K, value V) error {
 	if err != nil {
 		return err
 	}
-	return s.typed.put(rowKey, s.p.Current.Time, value)
+	if s.expiry == nil {
+		return s.typed.put(rowKey, s.p.Current.Time, value)
+	}
+	old, err := s.typed.rows.Find(rowKey)
+	if err != nil {
+		return s.p.Check(err)
+	}
+	at := min(s.p.Current.Origin, core.MaxTime)
+	if old != nil {
+		return s.typed.put(rowKey, max(at, old.Time), value)
+	}
+	if err = s.typed.put(rowKey, at, value); err == nil {
+		s.expiry.add(at, rowKey)
+	}
+	return err
 }
 
 // Delete removes the key, if it is there.
@@ -74,6 +138,9 @@ func (s *KeyValues[K, V]) Scan(r Range[K]) iter.Seq2[K, V] {
 			return
 		}
 		for row, err := range s.typed.rows.Scan(from, to, r.reverse) {
+			if s.gone(row) {
+				continue
+			}
 			value, ok, _ := s.typed.get(s.p, row, err)
 			if !ok {
 				return
