@@ -1,7 +1,10 @@
 package kappa
 
 import (
+	"time"
+
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/worker"
 	"github.com/kappa/kappa/processor"
@@ -13,6 +16,9 @@ type Status struct {
 	Instance string
 	// Tasks are those that it has now.
 	Tasks []TaskStatus
+	// Watermarks has an entry for each node that acts on time, over all the
+	// application's instances, as last committed.
+	Watermarks []Watermark
 	// Counts is what this App has committed, over all nodes. It can fall short by
 	// a commit whose outcome the App never learned.
 	Counts processor.Counts
@@ -49,7 +55,39 @@ type InputStatus struct {
 	// Lag is the number of offsets from there to the last readable one, as of the
 	// latest fetch, or -1 before the first.
 	Lag int64
+	// Watermark is the partition's, as in [Watermark].
+	Watermark time.Time
 }
+
+// Watermark says how far event time has come at a node, and why no further.
+type Watermark struct {
+	Node string
+	// Time is the lowest watermark of the partitions that the node's tasks read for it.
+	// It is zero while one of them has none, and the end of the year 9999 once a bounded
+	// run has ended time.
+	Time time.Time
+	// HeldBy is the partition that holds it back, and its committed offset or -1.
+	HeldBy processor.Position
+	Reason Hold
+}
+
+// Hold is why a partition's watermark is no higher.
+type Hold string
+
+// The reasons for a watermark to stand where it does.
+const (
+	// HoldUnowned means that no instance has committed anything for the partition.
+	HoldUnowned Hold = "not started"
+	// HoldBacklog means that it has unread records, or that its owner stopped while it had.
+	HoldBacklog Hold = "unread records"
+	// HoldQuiet means that it is read to its end, and has not been silent for long
+	// enough to be idle.
+	HoldQuiet Hold = "waiting for input"
+	// HoldIdle means that it is idle, and nothing newer has come from any other.
+	HoldIdle Hold = "idle"
+	// HoldEnded means that time has ended.
+	HoldEnded Hold = "ended"
+)
 
 // Status may be called from any goroutine, before, during and after a run. It asks
 // nothing of the brokers.
@@ -67,6 +105,12 @@ func (a *App) Status() Status {
 		named[node.Name], s.Nodes[node.Name] = sum, task.Counts(sum)
 	}
 	s.Counts = task.Counts(total)
+	for _, h := range inner.Holds {
+		s.Watermarks = append(s.Watermarks, Watermark{
+			Node: h.Node, Time: watermarkTime(h.Watermark), Reason: reason(h.Mark),
+			HeldBy: processor.Position{Topic: h.Partition.Topic, Partition: h.Partition.Index, Offset: h.Mark.Next},
+		})
+	}
 	for _, t := range inner.Tasks {
 		s.Tasks = append(s.Tasks, taskStatus(t))
 	}
@@ -83,10 +127,33 @@ func taskStatus(t worker.TaskStatus) TaskStatus {
 	}
 	for _, in := range t.Inputs {
 		status := InputStatus{Position: processor.Position{Topic: in.Partition.Topic, Partition: in.Partition.Index, Offset: in.Mark.Next}, Lag: -1}
+		status.Watermark = watermarkTime(in.Mark.Watermark)
 		if in.End >= 0 {
 			status.Lag = max(in.End-in.Mark.Next, 0)
 		}
 		s.Inputs = append(s.Inputs, status)
 	}
 	return s
+}
+
+func watermarkTime(watermark int64) time.Time {
+	if watermark == core.Unknown {
+		return time.Time{}
+	}
+	return core.Time(min(watermark, core.MaxTime))
+}
+
+func reason(m progress.Mark) Hold {
+	switch {
+	case m.Next < 0:
+		return HoldUnowned
+	case m.Watermark == core.End:
+		return HoldEnded
+	case m.Behind:
+		return HoldBacklog
+	case m.Idle:
+		return HoldIdle
+	default:
+		return HoldQuiet
+	}
 }

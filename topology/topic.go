@@ -69,6 +69,59 @@ func (t Topic[K, V]) WithDelay(d time.Duration) Topic[K, V] {
 	})
 }
 
+// WithProcessingTime gives each record the wall-clock time at which it is read as its
+// event time, and lets the wall clock close windows, within about a second. A replay
+// then gives other results.
+func (t Topic[K, V]) WithProcessingTime() Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		t.EventTime, t.ProcessingTime = nil, true
+		return nil
+	})
+}
+
+// WithIdleTimeout says how long a partition that has been read to its end must be silent
+// before it stops holding time back. Its watermark then follows the lowest of the active
+// partitions', or the highest if all are idle. Records that it brings afterwards may be
+// late, though a replay would accept them. The default is 10 s, and 0 means never.
+func (t Topic[K, V]) WithIdleTimeout(d time.Duration) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) (err error) {
+		t.Idle, err = span.Millis("the idle timeout", d, 0)
+		return err
+	})
+}
+
+// WithWallClock lets the wall clock, less the delay, move the topic's watermarks while
+// every input is idle, so that the last windows close without further records. That costs
+// a commit each second. It suits only event times that are close to the present: once it
+// has acted, older records are late.
+func (t Topic[K, V]) WithWallClock() Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) error {
+		t.WallClock = true
+		return nil
+	})
+}
+
+// Future is what to do with an event time that is too far ahead.
+type Future int
+
+const (
+	// RejectFuture makes its record bad.
+	RejectFuture Future = iota
+	// ClampFuture lowers it to the time at which its record was written, and counts that.
+	ClampFuture
+)
+
+// WithFutureLimit says how far an event time may be past its record's Kafka timestamp,
+// or past the wall clock if that is earlier. One wrong clock would otherwise make every
+// later record late. The default is to reject what is more than an hour ahead.
+func (t Topic[K, V]) WithFutureLimit(d time.Duration, beyond Future) Topic[K, V] {
+	return t.with(func(t *plan.Topic[K, V]) (err error) {
+		t.ClampAhead = beyond == ClampFuture
+		t.MaxAhead, err = span.Millis("the future limit", d, 0)
+		return err
+	})
+}
+
 // WithPartitioner says how the topic's keys are placed. Sinks and producers
 // follow it, and so do the repartition topics downstream of a source.
 func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {

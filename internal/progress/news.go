@@ -38,6 +38,10 @@ func (b Board) Digest(p *plan.Plan, now int64) *News {
 	return news
 }
 
+// wallClockStep is how far the wall clock moves a watermark at a time, in
+// milliseconds. Each step costs a commit.
+const wallClockStep = 1000
+
 // Offer returns the watermark that a partition may adopt once it has been read
 // to its entry in Highs. For one of the user's topics, it also has to be idle.
 func (n *News) Offer(flow *plan.Flow, in plan.Input) (watermark int64, ok bool) {
@@ -47,7 +51,7 @@ func (n *News) Offer(flow *plan.Flow, in plan.Input) (watermark int64, ok bool) 
 	}
 	s, ok := n.Sources[flow]
 	if timing := in.Node.Source.Timing; s.AllIdle && timing.WallClock {
-		return max(s.IdleTarget, n.Now-timing.Delay), ok
+		return max(s.IdleTarget, n.Now-n.Now%wallClockStep-timing.Delay), ok
 	}
 	return s.IdleTarget, ok
 }
