@@ -28,12 +28,17 @@ func count(ctx context.Context, o options, stdout, stderr io.Writer) (err error)
 	if err != nil {
 		return err
 	}
+	lateName, err := cluster.CreateTopic(ctx, "late", int32(o.partitions))
+	if err != nil {
+		return err
+	}
 
-	windows := window.Tumbling(o.window)
+	windows := o.windows()
 	keys := window.KeySerde(windows, serde.Nullable(serde.String()))
 	input := topology.NewTopic(inputName, serde.Unit(), serde.JSON[events.Event]()).
 		WithEventTime(events.Event.Time).WithDelay(o.delay)
 	output := topology.NewTopic(outputName, keys, serde.Int64())
+	late := topology.NewTopic(lateName, serde.Nullable(serde.String()), serde.JSON[events.Event]())
 
 	source := clicks()
 	if o.file != "" {
@@ -45,13 +50,19 @@ func count(ctx context.Context, o options, stdout, stderr io.Writer) (err error)
 		return err
 	}
 	fmt.Fprintf(stderr, "counting %d events (partitions: %d, instances: %d)\n", loaded, o.partitions, o.instances)
-	statuses, err := cluster.Run(ctx, countPerWindow(input, windows, output), o.instances)
+	statuses, err := cluster.Run(ctx, countPerWindow(input, windows, output, late), o.instances)
 	if err != nil {
 		return err
 	}
+	// A correction replaces its window's count, and a session that grew deletes its old one.
 	counts, err := demo.ReadTable(ctx, cluster, outputName, keys, serde.Int64())
 	if err != nil {
 		return err
+	}
+	if o.late != "" {
+		if err := saveLate(ctx, cluster, lateName, o.late); err != nil {
+			return err
+		}
 	}
 	if err := printCounts(stdout, counts); err != nil {
 		return err

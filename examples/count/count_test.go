@@ -166,6 +166,15 @@ func TestBadArguments(t *testing.T) {
 		"-size 3":            "not defined: -size",
 		"file":               "needs -key and -time",
 		"file -key k":        "give the flags first",
+		"-gap 1m -window 1m": "either -gap, or -window",
+		"-gap 1m -hop 1s":    "either -gap, or -window",
+		"-gap 0s":            "at least 1ms",
+		"-hop 2m":            "longer than -window 1m0s",
+		"-hop 1ms":           "over 10000 windows",
+		"-grace -1s":         "at least 0s",
+		"-late -":            "the path of a file",
+		"-late .":            "is a directory",
+		"-late missing/late": "no directory missing",
 		"-key k":             "give its path",
 	} {
 		code, stdout, stderr := execute(t, strings.Fields(args)...)

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/kappa/kappa/examples/internal/events"
+	"github.com/kappa/kappa/window"
 )
 
 const (
 	maxPartitions = 1000
 	maxInstances  = 32
+	// maxOverlap is how many hopping windows kappa lets one event belong to.
+	maxOverlap = 10_000
 )
 
 const usage = `usage: count [flags] [FILE]
@@ -27,9 +32,13 @@ Without FILE, the events are generated ad clicks.
 
 type options struct {
 	// file is empty for generated clicks.
-	file                  string
-	fields                events.Fields
-	window, delay         time.Duration
+	file   string
+	fields events.Fields
+	// late is empty if the late events are not wanted.
+	late string
+	// Each of window, hop and gap is 0 unless it applies.
+	window, hop, gap      time.Duration
+	delay, grace          time.Duration
 	partitions, instances int
 	// brokers is empty for the embedded broker.
 	brokers []string
@@ -37,13 +46,17 @@ type options struct {
 
 // parseOptions writes to help only for -h, and then returns [flag.ErrHelp].
 func parseOptions(args []string, help io.Writer) (options, error) {
-	o := options{window: time.Minute}
+	var o options
 	flags := flag.NewFlagSet("count", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.fields.Key, "key", "", "the top-level `field` to count by (required with FILE)")
 	flags.StringVar(&o.fields.Time, "time", "", "the top-level `field` with the event time, as RFC 3339 or epoch milliseconds (required with FILE)")
 	flags.Func("window", "each window's `duration` (default 1m)", duration(&o.window, time.Millisecond))
+	flags.Func("hop", "start a window every `duration`, so that they overlap (default: back to back)", duration(&o.hop, time.Millisecond))
+	flags.Func("gap", "count sessions, which end when a key is silent for more than this `duration`", duration(&o.gap, time.Millisecond))
 	flags.Func("delay", "the `duration` to wait for events that are out of order (default 0s)", duration(&o.delay, 0))
+	flags.Func("grace", "the further `duration` in which an event still corrects a count (default 0s)", duration(&o.grace, 0))
+	flags.Func("late", "write the late events' lines to this `file`, replacing it", o.setLate)
 	flags.IntVar(&o.partitions, "partitions", 4, "the `number` of partitions in each topic")
 	flags.IntVar(&o.instances, "instances", 1, "the `number` of instances that share the work")
 	flags.Func("brokers", "Kafka's `HOST:PORT`, or several with commas (default: an embedded broker)", o.addBrokers)
@@ -54,6 +67,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 			flags.PrintDefaults()
 		}
 		return o, err
+	}
+	if o.window == 0 && o.gap == 0 {
+		o.window = time.Minute
 	}
 	switch o.file = flags.Arg(0); {
 	case flags.NArg() > 1:
@@ -68,8 +84,49 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("-partitions is %d; give 1 to %d", o.partitions, maxPartitions)
 	case o.instances < 1 || o.instances > maxInstances:
 		return o, fmt.Errorf("-instances is %d; give 1 to %d", o.instances, maxInstances)
+	case o.gap > 0 && (o.window > 0 || o.hop > 0):
+		return o, errors.New("-gap makes sessions, which have no fixed size; give either -gap, or -window and -hop")
+	case o.hop > o.window:
+		return o, fmt.Errorf("-hop %s is longer than -window %s, so some events would be in no window; lower -hop or raise -window", o.hop, o.window)
+	case o.hop > 0 && (o.window-1)/o.hop >= maxOverlap:
+		return o, fmt.Errorf("-window %s with -hop %s puts an event in over %d windows; raise -hop", o.window, o.hop, maxOverlap)
+	case sameFile(o.late, o.file):
+		return o, fmt.Errorf("-late %s is the input file, and would overwrite it; give another path", o.late)
 	}
 	return o, nil
+}
+
+func (o *options) windows() window.Spec {
+	switch {
+	case o.gap > 0:
+		return window.Session(o.gap, o.grace)
+	case o.hop > 0:
+		return window.Hopping(o.window, o.hop).WithGrace(o.grace)
+	default:
+		return window.Tumbling(o.window).WithGrace(o.grace)
+	}
+}
+
+// setLate refuses a path that cannot work now, and not after all the counting.
+func (o *options) setLate(path string) error {
+	if path == "" || strings.HasPrefix(path, "-") {
+		return errors.New("give the path of a file to write")
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return errors.New("that is a directory; give the path of a file in it")
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("there is no directory %s; create it, or give another path", filepath.Dir(path))
+	}
+	o.late = path
+	return nil
+}
+
+// sameFile sees through links and different spellings.
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func duration(d *time.Duration, least time.Duration) func(string) error {

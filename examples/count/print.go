@@ -37,14 +37,18 @@ func printCounts(w io.Writer, counts map[windowKey]int64) error {
 }
 
 func printSummary(w io.Writer, statuses []kappa.Status) {
-	var read, late, withoutKey int64
+	var read, late, partlyLate, withoutKey int64
 	for _, s := range statuses {
 		read += s.Counts.Read
 		late += s.Counts.Late
+		partlyLate += s.Counts.PartlyLate
 		withoutKey += s.Counts.NullKeys
 	}
 	fmt.Fprintf(w, "read %d, late %d, without key %d\n", read, late, withoutKey)
 	if late > 0 {
-		fmt.Fprintln(w, "late events are not in the counts; raise -delay to wait for them")
+		fmt.Fprintln(w, "late events are not in the counts; raise -delay or -grace to include them")
+	}
+	if partlyLate > 0 {
+		fmt.Fprintf(w, "%d more were late for some of their windows, and are counted in the rest\n", partlyLate)
 	}
 }

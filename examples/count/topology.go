@@ -11,17 +11,20 @@ import (
 // windowKey is a key, and the start and end of one of its windows.
 type windowKey = window.Key[serde.Optional[string]]
 
-// countPerWindow counts the events of each key in each window of event time.
+// countPerWindow counts the events of each key in each window of event time, and
+// sets aside those that come too late.
 func countPerWindow(
-	input topology.Topic[struct{}, events.Event], windows window.Spec, output topology.Topic[windowKey, int64],
+	input topology.Topic[struct{}, events.Event], windows window.Spec,
+	output topology.Topic[windowKey, int64], late topology.Topic[serde.Optional[string], events.Event],
 ) *topology.Topology {
 	t := topology.New()
 	stream := kstream.From(t, input)
 	// Events arrive in any partition, so grouping sends each to its key's task.
 	// Those without a key are counted and dropped there.
 	keyed := kstream.KeyBy(stream, serde.Nullable(serde.String()), keyOf)
-	counts := keyed.GroupByKey().Window(windows).Count("per-window")
-	counts.To(output)
+	windowed := keyed.GroupByKey().Window(windows)
+	windowed.Count("per-window").To(output)
+	windowed.Late().To(late)
 	return t
 }
 

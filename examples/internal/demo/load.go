@@ -39,6 +39,7 @@ func (c *Cluster) Load(ctx context.Context, topic topology.Topic[struct{}, event
 		if err != nil {
 			return n, err
 		}
+		e.Index = n
 		partition := int32(n % int64(partitions))
 		pending[partition] = append(pending[partition], record{Value: e, NullKey: true})
 		n++

@@ -33,6 +33,21 @@ func ReadTable[K comparable, V any](ctx context.Context, c *Cluster, topic strin
 	return table, nil
 }
 
+// ReadValues returns the values of a topic's committed records, in order within a
+// partition.
+func ReadValues[V any](ctx context.Context, c *Cluster, topic string, values serde.Serde[V]) ([]V, error) {
+	var all []V
+	err := c.Read(ctx, topic, func(_, raw []byte) error {
+		value, err := values.Decode(&serde.Context{Topic: topic}, raw)
+		all = append(all, value)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading topic %s: %w", topic, err)
+	}
+	return all, nil
+}
+
 // Read calls visit with each committed record of a topic whose writers have
 // finished, in order within a partition. A null is nil.
 func (c *Cluster) Read(ctx context.Context, topic string, visit func(key, value []byte) error) error {

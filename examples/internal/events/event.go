@@ -15,6 +15,10 @@ type Event struct {
 	At  time.Time              `json:"at"`
 	// Line is the event as it was written, without its line ending.
 	Line string `json:"line"`
+	// CRLF says that a carriage return followed the line.
+	CRLF bool `json:"crlf,omitempty"`
+	// Index is the event's place in the input, from 0. Loading sets it.
+	Index int64 `json:"index"`
 }
 
 // Time returns the event time.

@@ -48,6 +48,12 @@ func scan(r io.Reader, fields Fields, yield func(Event) bool) error {
 	p := parser{fields: fields}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, len(bom)+MaxLine+len("\r\n"))
+	var crlf bool
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		crlf = len(line) < advance && data[len(line)] == '\r'
+		return advance, line, err
+	})
 	n := 1
 	for ; lines.Scan(); n++ {
 		// Files that were joined end to end have a mark at each seam.
@@ -65,7 +71,7 @@ func scan(r io.Reader, fields Fields, yield func(Event) bool) error {
 		if err != nil {
 			return fmt.Errorf("line %d: %w", n, err)
 		}
-		if !yield(e) {
+		if e.CRLF = crlf; !yield(e) {
 			return nil
 		}
 	}

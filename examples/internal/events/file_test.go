@@ -40,7 +40,7 @@ func TestLines(t *testing.T) {
 	got, err := read(t, "f", "\uFEFF"+lines[0]+"\r\n\r\n \t\n"+lines[1])
 	require.NoError(t, err)
 	assert.Equal(t, []events.Event{
-		{Key: serde.Some("a"), At: time.UnixMilli(0).UTC(), Line: lines[0]},
+		{Key: serde.Some("a"), At: time.UnixMilli(0).UTC(), Line: lines[0], CRLF: true},
 		{Key: serde.Some("b"), At: time.UnixMilli(1e9).UTC(), Line: lines[1]},
 	}, got)
 }
