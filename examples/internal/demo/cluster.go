@@ -60,15 +60,20 @@ func Open(ctx context.Context, example string, brokers []string, log io.Writer) 
 	return c, nil
 }
 
-// CreateTopic makes a fresh topic and returns its full name. It has no retention,
-// which would remove results about old events as soon as they were written.
+// CreateTopic makes a fresh topic and returns its full name.
 func (c *Cluster) CreateTopic(ctx context.Context, name string, partitions int32) (string, error) {
 	name = c.config.ID + "-" + name
+	return name, c.create(ctx, name, partitions)
+}
+
+// create gives the topic no retention, which would remove results about old events
+// as soon as they were written.
+func (c *Cluster) create(ctx context.Context, name string, partitions int32) error {
 	configs := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
 	if _, err := c.admin.CreateTopic(ctx, partitions, -1, configs, name); err != nil {
-		return "", fmt.Errorf("creating topic %s: %w", name, err)
+		return fmt.Errorf("creating topic %s: %w", name, err)
 	}
-	return name, nil
+	return nil
 }
 
 // Close deletes the run's topics, the internal ones too, and its consumer group.
