@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"maps"
 	"testing"
 	"time"
 
@@ -128,6 +129,48 @@ func TestBoundsByOffsetAndTime(t *testing.T) {
 	assert.Equal(t, []string{"a"}, r.values(r.out, 0))
 	require.NoError(t, runTo(kappa.Bound{Time: first.Add(3 * time.Minute)}))
 	assert.Equal(t, []string{"a", "b", "c"}, r.values(r.out, 0))
+}
+
+func TestBoundsByOffsetAndTimeCloseWindowsOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	const total, within = 3000, 2000
+	first := time.Now().Add(-time.Hour).Truncate(time.Second)
+	byOffset := func(r *rig) kappa.Bound {
+		return kappa.Bound{Offsets: map[string]map[int32]int64{r.in: {0: within / 2, 1: within / 2}}}
+	}
+	byTime := func(*rig) kappa.Bound { return kappa.Bound{Time: first.Add(within * time.Millisecond)} }
+	for name, tc := range map[string]struct {
+		bound  func(*rig) kappa.Bound
+		closes bool
+	}{"offset, open": {byOffset, false}, "offset, closed": {byOffset, true}, "time, open": {byTime, false}, "time, closed": {byTime, true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, 2)
+			events := r.events(6)
+			records := events.next(within)
+			want := events.tumbling()
+			records = append(records, events.next(total-within)...)
+			for i, rec := range records {
+				rec.Timestamp = first.Add(time.Duration(i) * time.Millisecond)
+			}
+			r.produce(records...)
+
+			bound := tc.bound(r)
+			bound.CloseWindows = tc.closes
+			in := r.startTo(tumblingJob(r.id), r.config(), bound)
+			require.NoError(t, in.wait())
+			assert.EqualValues(t, within, in.Status().Counts.Read)
+			if tc.closes {
+				r.awaitWindows(want)
+				return
+			}
+			// The bound is 100 s into the events, which is past one window.
+			maps.DeleteFunc(want, func(w adWindow, _ int64) bool { return w.Start != epoch })
+			r.awaitWindows(want)
+			require.NoError(t, r.startTo(tumblingJob(r.id), r.config(), closing).wait())
+			r.awaitWindows(events.tumbling())
+		})
+	}
 }
 
 func TestBoundedRunOverNothing(t *testing.T) {

@@ -57,7 +57,8 @@ func runChild(encoded string) error {
 	go func() {
 		for range time.Tick(2 * pollInterval) {
 			s := app.Status()
-			log.Info(statusMessage, "instance", s.Instance, "tasks", running(s), "read", s.Counts.Read, "written", s.Counts.Written)
+			log.Info(statusMessage, "instance", s.Instance, "tasks", running(s), "read", s.Counts.Read, "written", s.Counts.Written,
+				"lateOffLog", s.Counts.LateOffLog)
 		}
 	}()
 	return app.Run(ctx)

@@ -23,32 +23,29 @@ func (r *rig) awaitProgress() {
 }
 
 // killRepeatedly runs a job on three processes, and kills and replaces one after
-// another at seeded moments. Input must be flowing. It returns the survivors.
-func (r *rig) killRepeatedly(job string, seed uint64) []*process {
+// another at seeded moments, until there have been enough kills. Input must be flowing.
+// It returns the survivors.
+func (r *rig) killRepeatedly(job string, seed uint64, enough func(kills int) bool) []*process {
 	t := r.t
-	kills := 6
-	if kafkatest.Real() {
-		kills = 20
-	}
 	random := rand.New(rand.NewPCG(seed, 1))
 	fleet := make([]*process, 3)
 	for i := range fleet {
 		fleet[i] = r.spawn(job, t.TempDir())
 	}
-	var open, wiped int
-	for kill := range kills {
+	var kills, open, wiped int
+	for ; !enough(kills); kills++ {
 		r.awaitProgress()
 		victim := random.IntN(len(fleet))
 		// This picks the moment; nothing is being waited for.
 		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-		if kill%2 == 0 {
+		if kills%2 == 0 {
 			fleet[victim].freezeInTransaction()
 		}
 		fleet[victim].kill()
 		if fleet[victim].inTransaction() {
 			open++
 		}
-		wipe := kill%3 == 2
+		wipe := kills%3 == 2
 		if wipe {
 			wiped++
 		}
@@ -66,7 +63,7 @@ func TestKillsLeaveEachWindowOnceAndRight(t *testing.T) {
 	r := newRig(t, 4)
 	events := r.events(seed)
 	stopFlow := events.flow()
-	fleet := r.killRepeatedly("tumbling", seed)
+	fleet := r.killRepeatedly("tumbling", seed, func(kills int) bool { return kills == 20 || kills == 6 && !kafkatest.Real() })
 	stopFlow()
 	events.conclude()
 

@@ -35,6 +35,11 @@ func (e *events) record(partition int32, ev event) *kgo.Record {
 	return &kgo.Record{Topic: e.rig.in, Partition: partition, Value: value}
 }
 
+// at returns an event that happens some time after the epoch.
+func (e *events) at(partition int32, ad string, after time.Duration) *kgo.Record {
+	return e.record(partition, event{ad, epoch + after.Milliseconds()})
+}
+
 func (e *events) next(n int) []*kgo.Record {
 	records := make([]*kgo.Record, n)
 	for i := range records {
@@ -51,8 +56,13 @@ func (e *events) next(n int) []*kgo.Record {
 
 // flow writes events steadily until stop is called.
 func (e *events) flow() (stop func()) {
-	t := e.rig.t
-	client, err := kgo.NewClient(kgo.SeedBrokers(e.rig.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	return e.rig.flow(func() []*kgo.Record { return e.next(40) })
+}
+
+// flow writes what next returns, fifty times a second, until stop is called.
+func (r *rig) flow(next func() []*kgo.Record) (stop func()) {
+	t := r.t
+	client, err := kgo.NewClient(kgo.SeedBrokers(r.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	quit, done := make(chan struct{}), make(chan error, 1)
@@ -66,7 +76,7 @@ func (e *events) flow() (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			if err := client.ProduceSync(ctx, e.next(40)...).FirstErr(); err != nil {
+			if err := client.ProduceSync(ctx, next()...).FirstErr(); err != nil {
 				done <- err
 				return
 			}

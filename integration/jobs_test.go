@@ -14,6 +14,10 @@ import (
 var jobs = map[string]func(id string) *topology.Topology{
 	"count":    countJob,
 	"tumbling": tumblingJob,
+
+	"tumbling flights": tumblingFlights.liveJob,
+	"hopping flights":  hoppingFlights.liveJob,
+	"session flights":  sessionFlights.liveJob,
 }
 
 const (
@@ -63,15 +67,23 @@ const (
 	eventDelay = 10 * time.Second
 )
 
-// tumblingJob counts events, which have no keys, by ad and minute.
-func tumblingJob(id string) *topology.Topology {
-	minute := window.Tumbling(windowSize)
-	events := topology.NewTopic(inputOf(id), serde.Unit(), serde.JSON[event]()).
+func eventsTopic(id string) topology.Topic[struct{}, event] {
+	return topology.NewTopic(inputOf(id), serde.Unit(), serde.JSON[event]()).
 		WithEventTime(func(e event) time.Time { return time.UnixMilli(e.Millis) }).WithDelay(eventDelay)
-	counts := topology.NewTopic(outputOf(id), window.KeySerde(minute, serde.String()), serde.Int64())
+}
 
+// countEvents counts events, which have no keys, by ad and window.
+func countEvents(id string, events kstream.Stream[struct{}, event], size time.Duration) {
+	spec := window.Tumbling(size)
+	byAd := kstream.GroupBy(events, regroupName, serde.String(), func(_ struct{}, e event) string { return e.Ad })
+	byAd.Window(spec).Count(storeName).To(topology.NewTopic(outputOf(id), window.KeySerde(spec, serde.String()), serde.Int64()))
+}
+
+// tumblingJob counts events by ad and minute.
+func tumblingJob(id string) *topology.Topology { return tumblingJobOn(id, eventsTopic(id), windowSize) }
+
+func tumblingJobOn(id string, events topology.Topic[struct{}, event], size time.Duration) *topology.Topology {
 	t := topology.New()
-	byAd := kstream.GroupBy(kstream.From(t, events), regroupName, serde.String(), func(_ struct{}, e event) string { return e.Ad })
-	byAd.Window(minute).Count(storeName).To(counts)
+	countEvents(id, kstream.From(t, events), size)
 	return t
 }

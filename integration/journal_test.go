@@ -16,6 +16,7 @@ type entry struct {
 	Rows               int64
 	Tasks              int
 	Read, Written      int64
+	LateOffLog         int64
 }
 
 // journal collects an instance's log, written as JSON lines.
