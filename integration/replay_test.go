@@ -113,6 +113,6 @@ func (r *rig) requireOutcome(w flightWindows, want outcome) {
 	for key, n := range want.windows {
 		require.Equal(t, n, got.windows[key], "%v", key)
 	}
-	require.Equal(t, len(want.windows), len(got.windows), "windows")
+	require.Len(t, got.windows, len(want.windows))
 	require.Equal(t, want.late, got.late)
 }
