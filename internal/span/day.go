@@ -27,10 +27,11 @@ func firstAtOrAfter(local int64, zone *time.Location) int64 {
 		_, offset := at.Zone()
 		_, end := at.ZoneBounds()
 		t := max(from, local-int64(offset)*1000)
-		if end.IsZero() || t < end.UnixMilli() {
+		// Beyond a zone's table, Go ends a leap year's last period a day early. An end
+		// that has passed is therefore no change of the clocks.
+		if !end.After(at) || t < end.UnixMilli() {
 			return t
 		}
-		// Beyond a zone's table, a period can be reported as ending where it starts.
-		from = max(end.UnixMilli(), from+1000)
+		from = end.UnixMilli()
 	}
 }
