@@ -35,7 +35,9 @@ type groups[K, V any] struct {
 // Aggregator folds values of type V into an aggregate of type A. For a replay to
 // give the same result, it must not depend on the order of the values.
 type Aggregator[V, A any] struct {
-	// Serde stores the aggregate, and must keep all of it.
+	// Serde stores the aggregate, and must keep all of it. The null of a
+	// serde.Nullable deletes a key's row. A window keeps its null for the next Add
+	// or Merge, and has no result meanwhile.
 	Serde serde.Serde[A]
 	// Init returns a new, empty aggregate. If it is nil, that is A's zero value.
 	Init func() A

@@ -21,15 +21,15 @@ func (s Stream[K, V]) Deduplicate(name string, period time.Duration) Stream[K, V
 	seen := store.NewKeyValue(name, in.Keys, serde.Unit()).WithTTL(period)
 	nulls, _ := in.Keys.(serde.NullAware[K])
 	out := Process(wrap(in), name, func(ctx processor.Context, forward processor.Forward[K, V]) processor.Func[K, V] {
-		keys, counts := seen.Open(ctx), &core.Handle[*core.Processor](ctx).Get().Node.Counts
+		keys, node := seen.Open(ctx), core.Handle[*core.Processor](ctx).Get().Node
 		return func(r processor.Record[K, V]) error {
 			if r.NullKey || nulls != nil && nulls.IsNull(r.Key) {
-				counts[core.NullKeys]++
+				node.Count(core.NullKeys)
 				return nil
 			}
 			_, duplicate, err := keys.Get(r.Key)
 			if duplicate {
-				counts[core.Duplicates]++
+				node.Count(core.Duplicates)
 				return nil
 			}
 			if err == nil {

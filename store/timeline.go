@@ -85,7 +85,7 @@ func (t *timeline[K, V]) put(p *core.Processor, key K, time, second int64, value
 		return err
 	}
 	if t.expiry.gone(p, time) {
-		p.Node.Counts[core.Late]++
+		p.Node.Count(core.Late)
 		return nil
 	}
 	old, err := t.rows.Find(rowKey)

@@ -30,6 +30,9 @@ type Task interface {
 	Reject(node *Node, m *Meta, cause error) error
 	// Fail ends the task, and returns the error to pass up. m may be nil.
 	Fail(node *Node, m *Meta, cause error) error
+	// Count adds one to a counter, and takes it back if the task stops at the
+	// record being handled, which the next start will meet again.
+	Count(counter *int64)
 	// Err returns what ended the task, if anything has.
 	Err() error
 }
@@ -57,6 +60,9 @@ type Node struct {
 
 	shared map[any]any
 }
+
+// Count is [Task.Count] for one of this node's counters.
+func (n *Node) Count(c Counter) { n.Task.Count(&n.Counts[c]) }
 
 // Reject is [Task.Reject] for this node.
 func (n *Node) Reject(m *Meta, cause error) error { return n.Task.Reject(n, m, cause) }

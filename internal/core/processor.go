@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kappa/kappa/internal/state"
 )
@@ -101,8 +102,8 @@ func (p *Processor) Callback(wall bool, at, origin int64, fn func() error) error
 		p.Current = At(max(at, origin))
 		p.Current.Time = at
 	}
-	if err := p.Check(Do(fn)); err != nil {
-		return err
+	if err := Do(fn); err != nil {
+		return p.Check(fmt.Errorf("the timer due at %s failed, and a timer is never skipped: %w", Time(at).Format(time.RFC3339Nano), err))
 	}
 	return p.Node.Task.Err()
 }

@@ -30,7 +30,7 @@ func (o *aligned[K, V, A]) add(k K, v V, m *core.Meta) error {
 	case len(open) == 0:
 		return o.late.send(k, v, m, o.spans[len(o.spans)-1].Last+o.spec.Grace)
 	case len(open) < len(o.spans):
-		o.node.Counts[core.PartlyLate]++
+		o.node.Count(core.PartlyLate)
 	}
 	for _, s := range open {
 		row, err := o.edit(key, s)

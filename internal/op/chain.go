@@ -86,8 +86,8 @@ func (o *chain[K, V, A]) add(k K, part Part[V], m *core.Meta) error {
 	for _, s := range o.spans {
 		if deadline := s.Last + o.spec.Grace; isLate(m, deadline, o.closed()) {
 			// Results are never late, unless the topology has changed under them.
-			o.node.Counts[core.Late]++
-			o.node.Counts[core.LateOffLog]++
+			o.node.Count(core.Late)
+			o.node.Count(core.LateOffLog)
 		} else if err := o.update(key, s, part); err != nil {
 			return o.check(m, err)
 		}

@@ -30,8 +30,8 @@ func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fo
 	out := newTable(in, n, window.NthSerde(in.Keys), fold.Serde)
 	out.Final = true
 	n.Wire = func(w *plan.Wiring) (err error) {
-		o := &counted[K, V, A]{keyed: newKeyed(w.Node, name, in.Keys), size: size, emit: out.Changes.Port.Emit(w)}
-		o.fold = folder[V, A]{Fold: fold, values: core.NewCodec(w.Node, fold.Serde, o.changelog, false)}
+		o := &counted[K, V, A]{keyed: newKeyed(w.Node, name, in.Keys), size: size, nulls: nullsOf(fold.Serde), emit: out.Changes.Port.Emit(w)}
+		o.fold = folder[V, A]{Fold: fold, values: core.NewCodec(w.Node, keepingNulls(fold.Serde), o.changelog, false)}
 		if o.tallies, err = state.NewSection(o.store, tagTally, instant{}); err == nil {
 			o.open, err = state.NewSection(o.store, tagOpen, o.fold.values)
 		}
@@ -45,6 +45,7 @@ func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fo
 type counted[K, V, A any] struct {
 	keyed[K]
 	size    int64
+	nulls   nulls[A]
 	fold    folder[V, A]
 	tallies *state.Section[int64]
 	open    *state.Section[A]
@@ -96,7 +97,9 @@ func (o *counted[K, V, A]) finish(row *state.Row[A], tally int64, m *core.Meta) 
 		return err
 	}
 	k, err := o.decode(row.Key()[len(tagOpen):])
-	o.ready = append(o.ready, filled[K, A]{window.Nth[K]{Key: k, Index: (tally - 1) / o.size}, core.Change[A]{New: value}, *m})
+	if !o.nulls.is(value.Value) {
+		o.ready = append(o.ready, filled[K, A]{window.Nth[K]{Key: k, Index: (tally - 1) / o.size}, core.Change[A]{New: value}, *m})
+	}
 	o.open.Delete(row.Key())
 	return err
 }

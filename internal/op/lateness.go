@@ -21,9 +21,9 @@ type lateExit[K, V any] struct {
 }
 
 func (e lateExit[K, V]) send(k K, v V, m *core.Meta, deadline int64) error {
-	e.node.Counts[core.Late]++
+	e.node.Count(core.Late)
 	if m.LogOrigin <= deadline {
-		e.node.Counts[core.LateOffLog]++
+		e.node.Count(core.LateOffLog)
 	}
 	return e.emit(k, v, m)
 }

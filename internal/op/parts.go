@@ -38,6 +38,7 @@ func Parts[K, V, G, P any](in *plan.Table[K, V], name string, perTask bool,
 	if values == nil {
 		n.Faultf("the values from %q have no serde; call WithValueSerde on that table", in.Changes.Port.Node.Name)
 	}
+	values = keepingNulls(values)
 	out := plan.Derive[G, Part[P]](in.Changes, n)
 	out.Keys, out.Values = keys, partSerde[P]{values}
 	n.Wire = func(w *plan.Wiring) error {

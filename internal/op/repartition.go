@@ -67,7 +67,7 @@ func (r *envelopeReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, err
 // dropNullKey counts a record that has no key, and reports whether this is one.
 func dropNullKey[K any](n *core.Node, keys *core.Codec[K], k K, m *core.Meta) bool {
 	if m.NullKey || keys.IsNull(k) {
-		n.Counts[core.NullKeys]++
+		n.Count(core.NullKeys)
 		return true
 	}
 	return false

@@ -34,6 +34,7 @@ type results[K, A any] struct {
 	spec    *span.Spec
 	mode    Emission
 	values  *core.Codec[A]
+	nulls   nulls[A]
 	rows    *state.Section[A]
 	cursor  *state.Section[string]
 	emit    core.Emit[window.Key[K], core.Change[A]]
@@ -76,7 +77,7 @@ func newResults[K, A any](w *plan.Wiring, store string, keys serde.Serde[K], win
 		wait: win.wait(lag), keep: win.closesAfter(lag) + win.Retention, lag: lag,
 		watermark: core.Unknown, earliest: core.End,
 	}
-	r.values = core.NewCodec(w.Node, out.Values, r.changelog, false)
+	r.values, r.nulls = core.NewCodec(w.Node, keepingNulls(out.Values), r.changelog, false), nullsOf(out.Values)
 	w.Node.Advance, w.Node.Flush, w.Node.Holding = r.advance, r.flush, func() bool { return len(r.pending) > 0 }
 	var err error
 	if r.cursor, err = state.NewSection(r.store, tagCursor, core.Text{}); err != nil {
@@ -112,8 +113,8 @@ func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
 	if err != nil || row.Mark != 0 || r.mode != EmitEarly && row.Key() >= r.fired {
 		return row, err
 	}
-	c := correction[A]{row: row, old: serde.Optional[A]{Valid: row.Live()}}
-	if r.wantOld && row.Live() {
+	c := correction[A]{row: row, old: serde.Optional[A]{Valid: row.Live() && !r.nulls.is(row.Value)}}
+	if r.wantOld && c.old.Valid {
 		if c.old.Value, err = r.values.Copy(row.Value); err != nil {
 			return nil, err
 		}
@@ -140,11 +141,11 @@ func (r *results[K, A]) send(row *state.Row[A], old serde.Optional[A]) (err erro
 			return err
 		}
 	}
-	if !old.Valid && !row.Live() {
-		return nil
-	}
 	value, err := snapshot(r.values, r.rows, row)
-	if err != nil {
+	if value.Valid && err == nil && r.nulls.is(value.Value) {
+		value = serde.Optional[A]{}
+	}
+	if err != nil || !old.Valid && !value.Valid {
 		return err
 	}
 	key, s := splitResultKey(row.Key())

@@ -69,6 +69,16 @@ func (d *decoder[K, V]) Deliver(m *core.Meta) error { return d.emit(d.key, d.val
 type topicReader[K, V any] struct {
 	decoder[K, V]
 	topic plan.Topic[K, V]
+	// clamped says that the decoded record's time was lowered.
+	clamped bool
+}
+
+// Deliver does the counting, since a commit may come between it and Decode.
+func (r *topicReader[K, V]) Deliver(m *core.Meta) error {
+	if r.clamped {
+		r.node.Count(core.Clamped)
+	}
+	return r.emit(r.key, r.value, m)
 }
 
 func (r *topicReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, error) {
@@ -76,6 +86,7 @@ func (r *topicReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, error)
 		return false, err
 	}
 	var err error
+	r.clamped = false
 	m.Time, err = r.eventTime(rec)
 	return err == nil, err
 }
@@ -103,7 +114,7 @@ func (r *topicReader[K, V]) eventTime(rec *wire.Record) (t int64, err error) {
 	case t-limit <= r.topic.MaxAhead && t <= core.MaxTime:
 		return t, nil
 	case r.topic.ClampAhead:
-		r.node.Counts[core.Clamped]++
+		r.clamped = true
 		return limit, nil
 	default:
 		return 0, fmt.Errorf("the event time %s is more than %s past %s, when the record was written, and would make later records late; fix its producer, or see Topic.WithFutureLimit",

@@ -70,7 +70,7 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {
 			key, s := splitResultKey(string(rowKey))
-			k, v, err := core.DecodeRow(in.Keys, values, changelog, []byte(key), value)
+			k, v, err := core.DecodeRow(in.Keys, keepingNulls(values), changelog, []byte(key), value)
 			return windowKey(&win.Spec, k, s), v, err
 		},
 	}

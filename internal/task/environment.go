@@ -23,6 +23,12 @@ func (e *environment) Store(name string) (*state.Store, string) {
 	return e.stores[i], e.ws.plan.ChangelogTopic(name)
 }
 
+func (e *environment) Count(counter *int64) {
+	if *counter++; e.current != nil {
+		e.counted = append(e.counted, counter)
+	}
+}
+
 func (e *environment) Wait(node string, attempt int, cause error) error {
 	err := e.ws.host.Wait(node, attempt, cause)
 	if err != nil {

@@ -55,10 +55,10 @@ func (t *Task) reject(n *core.Node, m *core.Meta, cause error) error {
 	case err != nil:
 		failure.Err = fmt.Errorf("%w; and then %w", cause, err)
 	case action == processor.Skip:
-		n.Counts[core.Skipped]++
+		n.Count(core.Skipped)
 		return nil
 	case action == processor.DeadLetter:
-		n.Counts[core.DeadLettered]++
+		n.Count(core.DeadLettered)
 		return nil
 	}
 	t.err = failure

@@ -33,6 +33,9 @@ type Input struct {
 	decoded bool
 	// end is the last stable offset last heard of, or -1.
 	end int64
+	// high is a high watermark that the input was found short of. Unlike end, it takes
+	// in open transactions.
+	high int64
 	// bound is where a bounded run stops. With closes, time ends there.
 	bound  int64
 	closes bool
@@ -130,15 +133,18 @@ func (in *Input) deliver() error {
 	return nil
 }
 
-func (in *Input) begin() { in.task.current = in }
+func (in *Input) begin() { in.task.current, in.task.counted = in, in.task.counted[:0] }
 
 // finish ends the handling of the head record. If that failed after having an
 // effect, nothing in the workspace may commit.
 func (in *Input) finish(err error, effectsBefore uint64) error {
 	t := in.task
 	t.current = nil
-	if err != nil && t.effects() != effectsBefore {
-		t.ws.broken = true
+	if err != nil {
+		t.ws.broken = t.ws.broken || t.effects() != effectsBefore
+		for _, counter := range t.counted {
+			*counter--
+		}
 	}
 	return err
 }
@@ -160,6 +166,8 @@ func (in *Input) hear(news *progress.News) {
 		// Only a partition found at its end after the others were seen is raised.
 		if in.mark.Idle && in.mark.Next >= high {
 			in.mark.Watermark, in.task.changed = watermark, true
+		} else if in.mark.Idle {
+			in.mark.Idle, in.high, in.task.changed = false, high, true
 		}
 	case n > 0 && watermark <= in.offers[n-1].watermark:
 	case n == maxOffers:
@@ -171,7 +179,7 @@ func (in *Input) hear(news *progress.News) {
 
 // idleAt returns the wall-clock time at which the input will turn idle, or End.
 func (in *Input) idleAt() int64 {
-	if in.timing.Idle == 0 || in.mark.Idle || len(in.records) > 0 || in.awaited() {
+	if in.timing.Idle == 0 || in.mark.Idle || len(in.records) > 0 || in.awaited() || in.fed < in.high {
 		return core.End
 	}
 	return in.active + in.timing.Idle

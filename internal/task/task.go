@@ -29,6 +29,8 @@ type Task struct {
 	changed bool
 	// current is the input whose head is being handled, if any.
 	current *Input
+	// counted has the counters that it has raised.
+	counted []*int64
 	err     error
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/outbox"
@@ -124,6 +125,10 @@ func (t *Task) seal(now int64, seq uint64) (Sealed, error) {
 	t.now, t.err = now, nil
 	if err := t.advance(true); err != nil {
 		return Sealed{}, err
+	}
+	// What was flushed may have given a node work by the wall clock.
+	if slices.ContainsFunc(t.nodes, func(n *node) bool { return n.Tick != nil }) {
+		t.due = min(t.due, now)
 	}
 	s := Sealed{ID: t.id, Marks: make(map[wire.Partition]progress.Mark, len(t.inputs))}
 	for i, store := range t.stores {
