@@ -47,6 +47,14 @@ func WindowEntries[K, V any](d *Driver, s store.Window[K, V]) ([]Row[store.Windo
 	return rows, err
 }
 
+// SessionEntries returns what a session store holds in all partitions, in order of
+// the sessions' ends.
+func SessionEntries[K, V any](d *Driver, s store.Session[K, V]) ([]Row[store.SessionKey[K], V], error) {
+	rows, err := readDeclared[store.SessionKey[K], V](d, s)
+	slices.SortStableFunc(rows, func(a, b Row[store.SessionKey[K], V]) int { return a.Key.End.Compare(b.Key.End) })
+	return rows, err
+}
+
 func readDeclared[K, V any](d *Driver, s store.Store) ([]Row[K, V], error) {
 	spec := core.Handle[*core.StoreSpec](s.ID()).Get()
 	if !slices.ContainsFunc(d.cluster.Plan().Subs, func(sub *plan.Sub) bool { return slices.Contains(sub.Stores, spec) }) {

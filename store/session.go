@@ -22,7 +22,20 @@ type Session[K, V any] struct {
 // end by retention; putting one that old does nothing, and counts as late.
 func NewSession[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Session[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
-	return Session[K, V]{declare(name, "session", keys, values, err), ms}
+	d := declare(name, "session", keys, values, err)
+	d.spec.Rows = &core.RowFormat[SessionKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (SessionKey[K], V, error) {
+		key, end := splitRowKey(rowKey)
+		start := core.TimeAt(string(rowKey), len(rowKey)-8)
+		k, v, err := d.decode(changelog, key, value)
+		return SessionKey[K]{k, Span{core.Time(start), core.Time(end)}}, v, err
+	}}
+	return Session[K, V]{d, ms}
+}
+
+// SessionKey names an entry of a [Session] store.
+type SessionKey[K any] struct {
+	Key K
+	Span
 }
 
 // ID implements [Store].

@@ -122,10 +122,10 @@ func bytesTopic[K any](name string) topology.Topic[K, []byte] {
 func (tr *trial) requireLate(late []event) {
 	var want, got []string
 	for _, e := range late {
-		want = append(want, fmt.Sprint(append([]byte(e.key), e.id), e.time))
+		want = append(want, fmt.Sprintf("%q %d", append([]byte(e.key), e.id), e.time))
 	}
 	for _, r := range tr.cluster.Log(wire.Partition{Topic: "late"}) {
-		got = append(got, fmt.Sprint(r.Value, r.Time))
+		got = append(got, fmt.Sprintf("%q %d", r.Value, r.Time))
 	}
 	slices.Sort(want)
 	slices.Sort(got)

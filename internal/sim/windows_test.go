@@ -187,7 +187,7 @@ func topKJob(tr *trial) (midway, atLast func()) {
 	want := map[cell][]kstream.Pair[string, int64]{}
 	for c, ids := range results {
 		whole := cell{"", c.Start, c.End}
-		top := append(want[whole], kstream.Pair[string, int64]{Key: c.Key, Value: int64(len(ids))})
+		top := slices.Concat(want[whole], []kstream.Pair[string, int64]{{Key: c.Key, Value: int64(len(ids))}})
 		slices.SortFunc(top, func(a, b kstream.Pair[string, int64]) int {
 			return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Key, b.Key))
 		})

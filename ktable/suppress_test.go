@@ -1,0 +1,44 @@
+package ktable_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/topotest"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/topology"
+)
+
+func TestSuppressPassesTheLatestChangeOfEachInterval(t *testing.T) {
+	for _, clock := range []processor.Clock{processor.EventTime, processor.ProcessingTime} {
+		top := topology.New()
+		kstream.From(top, in).GroupByKey().Reduce("last", latest).Suppress("held", 10*time.Second, clock).To(out)
+		d, now := topotest.Start(t, top, nil), 0
+		pipe := func(record string, at int, want ...string) {
+			require.NoError(t, d.AdvanceClock(time.Duration(at-now)*time.Second))
+			now = at
+			topotest.Pipe(t, d, in, fmt.Sprint(record, "@", at))
+			require.NoError(t, d.Restart())
+			topotest.Expect(t, d, out, want...)
+		}
+		pipe("a=1", 0)
+		pipe("b=2", 5)
+		pipe("a=3", 9)
+		pipe("b=4", 10, "a=3")
+		pipe("a=5", 15, "b=4")
+		require.NoError(t, d.Finish())
+		topotest.Expect(t, d, out, "a=5")
+	}
+}
+
+func ExampleTable_Suppress() {
+	t := topology.New()
+	kstream.From(t, in).GroupByKey().Reduce("price", latest).Suppress("calm", time.Minute, processor.EventTime).To(out)
+
+	show(t, "tea=3@0", "tea=4@20", "jam=7@60")
+	// Output: [tea=4]
+}
