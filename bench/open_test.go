@@ -195,3 +195,5 @@ func (w *loneWorker) commit() {
 		}
 	}
 }
+
+func (*loneWorker) Global(string) core.Global { return nil }

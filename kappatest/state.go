@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/store"
 )
 
@@ -55,8 +56,8 @@ func SessionEntries[K, V any](d *Driver, s store.Session[K, V]) ([]Row[store.Ses
 	return rows, err
 }
 
-func readDeclared[K, V any](d *Driver, s store.Store) ([]Row[K, V], error) {
-	spec := core.Handle[*core.StoreSpec](s.ID()).Get()
+func readDeclared[K, V any](d *Driver, s processor.Resource) ([]Row[K, V], error) {
+	spec, _ := core.Handle[any](s.ID()).Get().(*core.StoreSpec)
 	if !slices.ContainsFunc(d.cluster.Plan().Subs, func(sub *plan.Sub) bool { return slices.Contains(sub.Stores, spec) }) {
 		return nil, errors.New("the store is not part of this driver's topology; use the declaration that was passed to kstream.Process")
 	}

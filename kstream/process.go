@@ -3,24 +3,74 @@ package kstream
 import (
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/processor"
-	"github.com/kappa/kappa/store"
 )
 
 // Process runs a custom operator. build is called once for each task; it opens
-// the stores listed here and returns the function that handles a record.
+// the resources listed here and returns the function that handles a record.
 //
-// With stores, a re-keyed input is first repartitioned under the processor's
+// With stores or tables, a re-keyed input is first repartitioned under the processor's
 // name, which drops and counts records without a key. The output has no serdes
 // and counts as re-keyed; see [Stream.AssumePartitioned].
 func Process[K, V, K2, V2 any](s Stream[K, V], name string,
-	build func(ctx processor.Context, forward processor.Forward[K2, V2]) processor.Func[K, V], stores ...store.Store,
+	build func(ctx processor.Context, forward processor.Forward[K2, V2]) processor.Func[K, V], uses ...processor.Resource,
 ) Stream[K2, V2] {
-	specs := make([]*core.StoreSpec, len(stores))
-	for i, s := range stores {
-		if s != nil {
-			specs[i] = core.Handle[*core.StoreSpec](s.ID()).Get()
-		}
+	return wrap(op.Process(s.inner(), name, build, uses))
+}
+
+func processorOf(ctx processor.Context) *core.Processor {
+	return core.Handle[*core.Processor](ctx).Get()
+}
+
+// Input is a further input of a processor, with types of its own. Pass it to [Process].
+type Input[K, V any] struct{ inner *op.Input[K, V] }
+
+// SideInput makes a stream a further input. If the processor has stores or tables, the
+// stream is partitioned as its other inputs are, through a repartition of the given name if
+// need be. To react to a table, pass its [Changes].
+func SideInput[K, V any](s Stream[K, V], name string) Input[K, V] {
+	return Input[K, V]{&op.Input[K, V]{Name: name, Stream: s.inner()}}
+}
+
+// Watch makes a global table's changes an input, which every task of the processor gets. A
+// task that is new first gets each row, before any record. Changes that come close together may
+// arrive as one, and have the watermark as their time.
+//
+// Each task keeps the rows that it has been told of in a store of the given name, so it acts on a
+// change exactly once. That suits small tables, such as rules. An error from the input's function
+// stops the application.
+func Watch[K, V any](g ktable.Global[K, V], name string) Input[K, ktable.Change[V]] {
+	return Input[K, ktable.Change[V]]{op.Watch(innerGlobal(g), name, func(c core.Change[V]) ktable.Change[V] { return ktable.Change[V](c) })}
+}
+
+// ID implements [processor.Resource].
+func (in Input[K, V]) ID() processor.ID { return op.ID(in.inner) }
+
+// Handle sets the function for the input's records. Call it in the processor's constructor.
+func (in Input[K, V]) Handle(ctx processor.Context, fn processor.Func[K, V]) {
+	*core.Resource[*processor.Func[K, V]](processorOf(ctx), in.inner) = fn
+}
+
+// Output is a further output of a processor, with types of its own. Pass it to [Process].
+type Output[K, V any] struct{ inner *op.Output[K, V] }
+
+// SideOutput returns an output for one processor.
+func SideOutput[K, V any]() Output[K, V] { return Output[K, V]{new(op.Output[K, V])} }
+
+// ID implements [processor.Resource].
+func (o Output[K, V]) ID() processor.ID { return op.ID(o.inner) }
+
+// Open returns the function that sends a record to the output. Call it in the processor's
+// constructor.
+func (o Output[K, V]) Open(ctx processor.Context) processor.Forward[K, V] {
+	return core.Resource[processor.Forward[K, V]](processorOf(ctx), o.inner)
+}
+
+// Stream returns the output's records. It panics unless the output has been passed to [Process].
+func (o Output[K, V]) Stream() Stream[K, V] {
+	if o.inner == nil || o.inner.Stream == nil {
+		panic("kstream: Output.Stream was called before the output was passed to Process")
 	}
-	return wrap(op.Process(s.inner(), name, build, specs))
+	return wrap(o.inner.Stream)
 }

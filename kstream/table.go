@@ -1,11 +1,29 @@
 package kstream
 
 import (
+	"time"
+
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/op"
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/ktable"
 )
+
+// ToTable takes each record as its key's new value. The null of a serde.Nullable deletes the key.
+// A re-keyed stream is repartitioned under the given name, which is also that of the table's store,
+// if it needs one: see ktable.From.
+func (s Stream[K, V]) ToTable(name string) ktable.Table[K, V] {
+	return ktable.Table[K, V](core.Hide(op.Keep(op.UpsertsFrom(s.inner(), name), name)))
+}
+
+// ToVersioned takes each record as its key's value from its event time on: see ktable.VersionedFrom.
+// A re-keyed stream is repartitioned under the given name. Its idleness cannot be seen from behind a
+// repartition, so a lookup then waits for the watermark.
+func (s Stream[K, V]) ToVersioned(name string, history time.Duration) ktable.Versioned[K, V] {
+	ms, err := span.Millis("the history", history, 0)
+	return ktable.Versioned[K, V](core.Hide(op.NewVersioned(op.UpsertsFrom(s.inner(), name), ms, err)))
+}
 
 // FromTable returns a record for each new value in a table. A stream has no
 // deletes: to see those, use [Changes].
@@ -20,7 +38,7 @@ func FromTable[K, V any](t ktable.Table[K, V]) Stream[K, V] {
 // value.
 func Changes[K, V any](t ktable.Table[K, V]) Stream[K, ktable.Change[V]] {
 	in := innerTable(t)
-	*in.WantOld = true
+	in.NeedOld()
 	return wrap(op.Updates(in, func(c core.Change[V]) (ktable.Change[V], bool) { return ktable.Change[V](c), true }))
 }
 

@@ -20,18 +20,20 @@ type Table[K, V any] core.Handle[*plan.Table[K, V]]
 // row, and New for a deleted one.
 type Change[V any] struct{ Old, New serde.Optional[V] }
 
+func wrap[K, V any](t *plan.Table[K, V]) Table[K, V] { return Table[K, V](core.Hide(t)) }
+
 func (t Table[K, V]) inner() *plan.Table[K, V] { return core.Handle[*plan.Table[K, V]](t).Get() }
 
 // To writes each change to topic: the new value, or a null for a delete.
 func (t Table[K, V]) To(topic topology.Topic[K, V]) {
-	op.SinkTable(t.inner(), core.Handle[plan.Topic[K, V]](topic).Get())
+	op.SinkTable(t.inner(), innerTopic(topic))
 }
 
 // Filter returns the rows for which keep is true. A row that stops passing is
-// deleted from the result.
+// deleted from the result. If the table has no store, every row that fails is.
 func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 	in := t.inner()
-	// Only the old value can tell whether there is a row to delete.
+	// The old value tells whether there is a row to delete. It is not worth a store.
 	*in.WantOld = true
 	out := op.MapRows(in, "filter", keep != nil, func(k K, v V) serde.Optional[V] {
 		if !keep(k, v) {
@@ -40,14 +42,14 @@ func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 		return serde.Some(v)
 	})
 	out.Values = in.Values
-	return Table[K, V](core.Hide(out))
+	return wrap(out)
 }
 
 // WithValueSerde says how the table's values are written to stores and repartition topics.
 func (t Table[K, V]) WithValueSerde(values serde.Serde[V]) Table[K, V] {
 	out := *t.inner()
 	out.Values = values
-	return Table[K, V](core.Hide(&out))
+	return wrap(&out)
 }
 
 // Suppress limits each key to one change per interval. A key's first change starts its
@@ -57,12 +59,12 @@ func (t Table[K, V]) WithValueSerde(values serde.Serde[V]) Table[K, V] {
 // On processor.EventTime nothing is released while the input is quiet.
 func (t Table[K, V]) Suppress(name string, interval time.Duration, clock processor.Clock) Table[K, V] {
 	ms, err := span.Millis("the interval", interval, 0)
-	return Table[K, V](core.Hide(op.Suppress(t.inner(), name, ms, clock == processor.ProcessingTime, err)))
+	return wrap(op.Suppress(t.inner(), name, ms, clock == processor.ProcessingTime, err))
 }
 
 // MapValues returns the table with each value replaced by fn's result.
 func MapValues[K, V, V2 any](t Table[K, V], fn func(K, V) V2) Table[K, V2] {
-	return Table[K, V2](core.Hide(op.MapRows(t.inner(), "map-values", fn != nil, func(k K, v V) serde.Optional[V2] {
+	return wrap(op.MapRows(t.inner(), "map-values", fn != nil, func(k K, v V) serde.Optional[V2] {
 		return serde.Some(fn(k, v))
-	})))
+	}))
 }

@@ -27,4 +27,12 @@ type Counts struct {
 	// PastRetention is those of Written whose timestamp is so old that their
 	// topic's retention may remove them at once.
 	PastRetention int64
+	// Unmatched is the records that an inner join with a table dropped for finding no row.
+	Unmatched int64
+	// LookupsOffLog is the as-of lookups that did not wait for the table's log to pass
+	// their time, because it was idle. A replay may find another version.
+	LookupsOffLog int64
+	// Misplaced is the records of a join's input that were not in the partition where their
+	// topic's partitioner puts their key. The join may miss them.
+	Misplaced int64
 }

@@ -40,8 +40,8 @@ func (d KeyValue[K, V]) WithTTL(ttl time.Duration) KeyValue[K, V] {
 	return d
 }
 
-// ID implements [Store].
-func (d KeyValue[K, V]) ID() ID { return ID(core.Hide(d.spec)) }
+// ID implements [processor.Resource].
+func (d KeyValue[K, V]) ID() processor.ID { return d.id() }
 
 // Open returns the task's part of the store. Call it in the processor's
 // constructor.
@@ -133,11 +133,11 @@ func (s *KeyValues[K, V]) Delete(key K) error {
 // Scan yields the entries in a range of keys.
 func (s *KeyValues[K, V]) Scan(r Range[K]) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		from, to, empty, err := r.bounds(s.typed.keys)
+		from, to, empty, err := r.inner().Bounds(s.typed.keys)
 		if s.p.Check(err) != nil || empty {
 			return
 		}
-		for row, err := range s.typed.rows.Scan(from, to, r.reverse) {
+		for row, err := range s.typed.rows.Scan(from, to, r.inner().Reverse) {
 			if s.gone(row) {
 				continue
 			}

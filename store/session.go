@@ -38,8 +38,8 @@ type SessionKey[K any] struct {
 	Span
 }
 
-// ID implements [Store].
-func (d Session[K, V]) ID() ID { return ID(core.Hide(d.spec)) }
+// ID implements [processor.Resource].
+func (d Session[K, V]) ID() processor.ID { return d.id() }
 
 // Open returns the task's part of the store. Call it in the processor's constructor.
 func (d Session[K, V]) Open(ctx processor.Context) *Sessions[K, V] {

@@ -9,15 +9,6 @@ import (
 	"github.com/kappa/kappa/serde"
 )
 
-// Store is any of this package's declarations.
-type Store interface {
-	// ID identifies the declaration to kappa.
-	ID() ID
-}
-
-// ID is a declaration's identity.
-type ID core.Handle[*core.StoreSpec]
-
 // declaration is what every kind of store declares.
 type declaration[K, V any] struct {
 	spec   *core.StoreSpec
@@ -35,6 +26,13 @@ func declare[K, V any](name, kind string, keys serde.Serde[K], values serde.Serd
 // decode parses an entry's key and value outside any task.
 func (d declaration[K, V]) decode(changelog string, key, value []byte) (K, V, error) {
 	return core.DecodeRow(d.keys, d.values, changelog, key, value)
+}
+
+func (d declaration[K, V]) id() processor.ID {
+	if d.spec == nil {
+		return processor.ID{}
+	}
+	return processor.ID(core.Hide[any](d.spec))
 }
 
 // typed is a section of a store with the user's key and value types.

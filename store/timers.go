@@ -32,8 +32,8 @@ func NewTimers[K any](name string, keys serde.Serde[K], clock processor.Clock) T
 	return d
 }
 
-// ID implements [Store].
-func (d Timers[K]) ID() ID { return ID(core.Hide(d.spec)) }
+// ID implements [processor.Resource].
+func (d Timers[K]) ID() processor.ID { return d.id() }
 
 // Open returns the task's timers. Call it in the processor's constructor. fire may use
 // stores, set timers and forward records, and an error from it stops the application.

@@ -20,7 +20,7 @@ import (
 
 // declared is a store's declaration, which opens as an S.
 type declared[S any] interface {
-	store.Store
+	processor.Resource
 	Open(processor.Context) S
 }
 

@@ -30,8 +30,8 @@ func NewWindow[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]
 	return Window[K, V]{d, ms}
 }
 
-// ID implements [Store].
-func (d Window[K, V]) ID() ID { return ID(core.Hide(d.spec)) }
+// ID implements [processor.Resource].
+func (d Window[K, V]) ID() processor.ID { return d.id() }
 
 // Open returns the task's part of the store. Call it in the processor's
 // constructor.

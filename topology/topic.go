@@ -23,8 +23,7 @@ type Topic[K, V any] core.Handle[plan.Topic[K, V]]
 func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) Topic[K, V] {
 	return Topic[K, V](core.Hide(plan.Topic[K, V]{
 		Name: name, Keys: keys, Values: values,
-		Timing:   plan.Timing{Idle: (10 * time.Second).Milliseconds()},
-		MaxAhead: time.Hour.Milliseconds(),
+		Options: plan.Options{Timing: plan.Timing{Idle: (10 * time.Second).Milliseconds()}, MaxAhead: time.Hour.Milliseconds()},
 	}))
 }
 

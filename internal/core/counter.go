@@ -17,6 +17,9 @@ const (
 	Clamped
 	Duplicates
 	PastRetention
+	Unmatched
+	LookupsOffLog
+	Misplaced
 	NumCounters
 )
 

@@ -20,6 +20,8 @@ type Task interface {
 	TopicName(id uint32) string
 	// Store returns one of the task's stores and its changelog's name.
 	Store(name string) (store *state.Store, changelog string)
+	// Global returns the instance's copy of a global table.
+	Global(topic string) Global
 	// Full reports that a commit is due, so that long work should pause.
 	Full() bool
 	// Wait backs off before another attempt at a call that asked for one. An
@@ -37,12 +39,25 @@ type Task interface {
 	Err() error
 }
 
+// Progress is how far time has come on an edge.
+type Progress struct {
+	// LogWatermark is at most what the log alone, without idleness, makes Watermark. Behind a
+	// repartition the two cannot be told apart.
+	Watermark, LogWatermark int64
+	// Idle says that every partition that feeds the edge in this task is idle.
+	Idle bool
+}
+
 // Node is one operator within one task. The operator sets the hooks it needs
 // while it is wired.
 type Node struct {
 	Name   string
 	Task   Task
 	Counts Counts
+	// Inputs has the progress of each of the node's inputs, as of the call to Advance.
+	Inputs []Progress
+	// Strict says that no record may be skipped here.
+	Strict bool
 
 	// Advance is called after each batch of records with the lowest watermark of
 	// the node's inputs. It returns the node's own: a time below which it will

@@ -37,6 +37,8 @@ type Processor struct {
 	Node *Node
 	// Stores are those that the processor declared.
 	Stores []*StoreSpec
+	// Resources has the task's part of whatever else it declared.
+	Resources map[any]any
 	// Opened are those that it opened.
 	Opened []*state.Store
 	// Current is the metadata of the record or timer being handled.
@@ -65,6 +67,16 @@ func (p *Processor) Store(spec *StoreSpec) (store *state.Store, changelog string
 	store, changelog = p.Node.Task.Store(spec.Name)
 	p.Opened = append(p.Opened, store)
 	return store, changelog
+}
+
+// Resource returns the task's part of something that the processor declared.
+func Resource[T any](p *Processor, id any) T {
+	p.MustBeStarting("a table, input or output was opened")
+	part, ok := p.Resources[id].(T)
+	if !ok {
+		panic("a table, input or output was opened but not declared; pass it to kstream.Process after the constructor")
+	}
+	return part
 }
 
 // MustBeStarting panics unless the user's constructor is running.

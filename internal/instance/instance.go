@@ -96,7 +96,11 @@ func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, e
 		return false, err
 	}
 
-	if err = in.serve(ctx, env, dir.Instance()); errors.Is(err, errFinished) {
+	followers, err := loadGlobals(ctx, env, int(in.cfg.Memory/16))
+	if err != nil {
+		return false, err
+	}
+	if err = in.serve(ctx, env, dir.Instance(), followers); errors.Is(err, errFinished) {
 		return true, run.finish(ctx)
 	}
 	return false, err
@@ -107,7 +111,7 @@ func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, e
 func (in *Instance) newEnv(client *kafka.Client, db store.Database) *worker.Env {
 	share := in.cfg.Memory / int64(in.cfg.Workers)
 	return &worker.Env{
-		Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log,
+		Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, Dropped: in.ledger.dropped,
 		Restorer:       &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: int(in.cfg.Memory / 8 / worker.Restores)},
 		Limits:         task.Limits{Cache: share * 3 / 8, Commit: share / 16, Lead: in.cfg.MaxLead},
 		FetchBytes:     int(share / 16),
@@ -119,7 +123,7 @@ func transactionalID(app, instance string, worker int) string {
 	return fmt.Sprintf("%s-%s-%d", app, instance, worker)
 }
 
-func (in *Instance) serve(ctx context.Context, env *worker.Env, id string) error {
+func (in *Instance) serve(ctx context.Context, env *worker.Env, id string, followers []*follower) error {
 	workers := make([]*worker.Worker, in.cfg.Workers)
 	for i := range workers {
 		workers[i] = worker.New(env, transactionalID(in.plan.App, id, i))
@@ -164,7 +168,17 @@ func (in *Instance) serve(ctx context.Context, env *worker.Env, id string) error
 		return nil
 	})
 	g.Go(func() error { return m.member.Run(memberCtx) })
-	for _, run := range []func(context.Context) error{m.fenceDeparted, watcher.run, chores.run} {
+	background := []func(context.Context) error{m.fenceDeparted, watcher.run, chores.run}
+	for _, f := range followers {
+		background = append(background, func(ctx context.Context) error {
+			return f.follow(ctx, false, func() {
+				for _, w := range workers {
+					w.Wake()
+				}
+			})
+		})
+	}
+	for _, run := range background {
 		g.Go(func() error {
 			if err := run(workCtx); workCtx.Err() == nil {
 				return err

@@ -16,14 +16,17 @@ type ledger struct {
 	plan *plan.Plan
 	log  *slog.Logger
 
-	mu     sync.Mutex
-	counts map[*plan.Node]core.Counts
+	mu      sync.Mutex
+	counts  map[*plan.Node]core.Counts
+	globals map[string]*plan.Node
 }
 
 var warnings = map[core.Counter]string{
-	core.NullKeys:     "dropping records that have no key",
-	core.Late:         "records are late; if that is unexpected, raise the topic's delay or the window's grace",
-	core.LateOffLog:   "records are late only because time moved on without them, so a replay may differ",
+	core.NullKeys:   "dropping records that have no key",
+	core.Late:       "records are late; if that is unexpected, raise the topic's delay or the window's grace",
+	core.LateOffLog: "records are late only because time moved on without them, so a replay may differ",
+	core.Misplaced: "a join's input has keys in other partitions than its partitioner gives them, so the join may miss them; " +
+		"if its producer uses sarama's or goka's default hash, give the topic WithPartitioner(partitioner.FNV()), or else call Repartition on its stream",
 	core.Skipped:      "skipping bad records",
 	core.DeadLettered: "sending bad records to the dead-letter topic",
 	core.PastRetention: "writing records whose timestamps are older than their topic's retention, so the broker may remove them at once; " +
@@ -31,7 +34,7 @@ var warnings = map[core.Counter]string{
 }
 
 func newLedger(p *plan.Plan, log *slog.Logger) *ledger {
-	return &ledger{plan: p, log: log, counts: map[*plan.Node]core.Counts{}}
+	return &ledger{plan: p, log: log, counts: map[*plan.Node]core.Counts{}, globals: map[string]*plan.Node{}}
 }
 
 func (l *ledger) add(c *task.Commit) {
@@ -53,6 +56,22 @@ func (l *ledger) add(c *task.Commit) {
 			l.counts[node] = total
 		}
 	}
+}
+
+// dropped counts a global table's records without a key, under a node of the topic's name.
+func (l *ledger) dropped(topic string, records int) {
+	if records == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.globals[topic] == nil {
+		l.globals[topic] = &plan.Node{Name: topic}
+		l.log.Warn(warnings[core.NullKeys], "topic", topic)
+	}
+	total := l.counts[l.globals[topic]]
+	total[core.NullKeys] += int64(records)
+	l.counts[l.globals[topic]] = total
 }
 
 func (l *ledger) snapshot() map[*plan.Node]core.Counts {

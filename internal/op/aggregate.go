@@ -11,9 +11,14 @@ import (
 func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A]) *plan.Table[K, A] {
 	n := foldNode(in, name, &fold, "key-value")
 	out := newTable[K, A](in, n, in.Keys, fold.Serde)
-	out.Rows = &plan.Rows[K, A]{Store: name, Decode: func(changelog string, key, value []byte) (K, A, error) {
-		return core.DecodeRow(in.Keys, fold.Serde, changelog, key, value)
-	}}
+	out.Rows = keyValueRows(name, in.Keys, fold.Serde)
+	out.View = func(n *core.Node) (*core.View[K, A], error) {
+		values := codecFor(n, name, fold.Serde, false)
+		rows, err := section(n, name, "", values)
+		return sectionView(codecFor(n, name, in.Keys, true), rows, "", func(_ K, row *state.Row[A]) (serde.Optional[A], error) {
+			return snapshot(values, rows, row)
+		}), err
+	}
 	n.Wire = func(w *plan.Wiring) error {
 		rows, err := newTableRows(w, name, out)
 		if err != nil {
@@ -43,7 +48,7 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 func newTable[K2, A, K, V any](in *plan.Stream[K, V], n *plan.Node, keys serde.Serde[K2], values serde.Serde[A]) *plan.Table[K2, A] {
 	changes := plan.Derive[K2, core.Change[A]](in, n)
 	changes.Keys, changes.Ordered = keys, false
-	return &plan.Table[K2, A]{Changes: changes, Values: values, WantOld: new(bool)}
+	return &plan.Table[K2, A]{Changes: changes, Values: values, WantOld: new(bool), Stored: new(true)}
 }
 
 // tableRows is a table in a key-value store. Each changed row is emitted once,
@@ -70,7 +75,7 @@ func newTableRows[K, V any](w *plan.Wiring, store string, out *plan.Table[K, V])
 	t.values = core.NewCodec(w.Node, out.Values, t.changelog, false)
 	w.Node.Flush, w.Node.Holding = t.flush, func() bool { return len(t.pending) > 0 }
 	var err error
-	t.rows, err = state.NewSection(t.store, "", t.values)
+	t.rows, err = section(w.Node, store, "", t.values)
 	return t, err
 }
 

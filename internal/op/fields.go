@@ -28,12 +28,17 @@ func appendValue[T any](dst []byte, codec *core.Codec[T], v T, present bool) ([]
 	if err != nil {
 		return dst, err
 	}
+	return closeField(dst, at), nil
+}
+
+// closeField makes a field of dst[at:].
+func closeField(dst []byte, at int) []byte {
 	var length [binary.MaxVarintLen64]byte
 	n := binary.PutUvarint(length[:], uint64(len(dst)-at)+1)
 	dst = append(dst, length[:n]...)
 	copy(dst[at+n:], dst[at:])
 	copy(dst[at:], length[:n])
-	return dst, nil
+	return dst
 }
 
 // fields reads them back. After an error every read gives zero.

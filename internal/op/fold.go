@@ -16,6 +16,8 @@ type Fold[V, A any] struct {
 	First func(V) A
 	Add   func(A, V) A
 	Merge func(A, A) A
+	// Starts, if set, says whether a value can start an aggregate. One that cannot is ignored.
+	Starts func(V) bool
 	// Own, if set, copies an input that may itself become the aggregate.
 	Own func(*core.Codec[A], V) (V, error)
 	// Fault is what is wrong with the user's arguments.
@@ -48,7 +50,7 @@ func (f *folder[V, A]) add(rows *state.Section[A], row *state.Row[A], v V) (err 
 	}
 	if row.Live() {
 		row.Value = f.Add(row.Value, v)
-	} else {
+	} else if f.Starts == nil || f.Starts(v) {
 		row.Value = f.First(v)
 		rows.Create(row)
 	}

@@ -21,9 +21,13 @@ type lateExit[K, V any] struct {
 }
 
 func (e lateExit[K, V]) send(k K, v V, m *core.Meta, deadline int64) error {
-	e.node.Count(core.Late)
-	if m.LogOrigin <= deadline {
-		e.node.Count(core.LateOffLog)
-	}
+	countLate(e.node, m, deadline)
 	return e.emit(k, v, m)
+}
+
+func countLate(n *core.Node, m *core.Meta, deadline int64) {
+	n.Count(core.Late)
+	if m.LogOrigin <= deadline {
+		n.Count(core.LateOffLog)
+	}
 }

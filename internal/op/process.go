@@ -1,168 +1,133 @@
 package op
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/processor"
-	"github.com/kappa/kappa/serde"
 )
 
-// Process adds a custom processor. With stores, its input is partitioned by key.
+// resource is what a processor.ID holds, unless that is a store. See resources.go.
+type resource interface{ declare(d *declaration) }
+
+// declaration gathers what a processor uses, before its node exists.
+type declaration struct {
+	// byKey says that its inputs must be partitioned by key, by placedBy if that is set.
+	byKey    bool
+	placedBy *partitioner.Partitioner
+	// inputs return the nodes of its side inputs, once placed, and their lags.
+	inputs []func(partitioner.Partitioner) (*plan.Node, int64)
+	// added are called with its node and the stream that its outputs are like.
+	added []func(n *plan.Node, like outputShape)
+	// before and after are called for each task, around the user's constructor.
+	before, after []func(*plan.Wiring, *custom) error
+}
+
+// outputShape is what is known of a processor's outputs.
+type outputShape struct {
+	partitioner partitioner.Partitioner
+	lag         int64
+}
+
+func output[K, V any](n *plan.Node, like outputShape) *plan.Stream[K, V] {
+	return &plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Partitioner: like.partitioner, Lag: like.lag, Rekeyed: true}
+}
+
+// Process adds a custom processor. With stores or tables, its inputs are partitioned by key.
 func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
-	build func(processor.Context, processor.Forward[K2, V2]) processor.Func[K, V], stores []*core.StoreSpec,
+	build func(processor.Context, processor.Forward[K2, V2]) processor.Func[K, V], uses []processor.Resource,
 ) *plan.Stream[K2, V2] {
-	if len(stores) > 0 {
-		in = ByKey(in, name)
+	d := declare(uses)
+	like := outputShape{in.Partitioner, in.Lag}
+	if d.byKey {
+		like.partitioner = *cmp.Or(d.placedBy, &in.Partitioner)
+		in = align(in, layout[K]{in.Keys, like.partitioner}, name, false)
 	}
-	n := in.Next("process")
-	n.Name = name
-	n.Require(build != nil, "its constructor")
+	inputs := []*plan.Node{in.Port.Node}
+	for _, place := range d.inputs {
+		node, lag := place(like.partitioner)
+		inputs, like.lag = append(inputs, node), max(like.lag, lag)
+	}
+	n := in.Port.Node.Graph.Add("process", inputs...)
 	// The constructor may ask for punctuation, which nothing declares beforehand.
-	n.Timed = true
-	for _, s := range stores {
-		if s == nil {
-			n.Faultf("one of its stores is the zero value; make it with a function of package store")
-			continue
-		}
-		n.Stores, n.Caveat = append(n.Stores, s), cmp.Or(n.Caveat, s.Caveat)
-		if s.Index != nil {
-			n.Stores = append(n.Stores, s.Index)
-		}
+	n.Name, n.Timed = name, true
+	n.Require(build != nil, "its constructor")
+	for _, added := range d.added {
+		added(n, like)
 	}
-	if len(stores) > 0 && !in.Ordered && n.Caveat == "" {
+	ordered := in.Ordered && len(inputs) == 1
+	if d.byKey && !ordered && n.Caveat == "" {
 		n.Caveat = "its state may depend on the order of arrival; put OrderByTime before it"
 	}
-	out := plan.Derive[K2, V2](in, n)
-	out.Rekeyed, out.Ordered = true, false
+	if d.byKey && len(inputs)+len(n.Reads) > 1 {
+		expectPlaced(n)
+	}
+	out := output[K2, V2](n, like)
 	n.Wire = func(w *plan.Wiring) error {
-		p := &custom[K, V, K2, V2]{
-			Processor: core.Processor{Node: w.Node, Stores: n.Stores, Lag: in.Lag, Watermark: core.Unknown, Began: core.Unknown, Settled: core.Unknown},
-			emit:      out.Port.Emit(w), ordered: in.Ordered,
+		p := &custom{ordered: ordered, Processor: core.Processor{
+			Node: w.Node, Stores: n.Stores, Resources: map[any]any{}, Lag: like.lag, Watermark: core.Unknown, Began: core.Unknown, Settled: core.Unknown,
+		}}
+		if err := runAll(d.before, w, p); err != nil {
+			return err
 		}
-		p.handle = build(processor.Context(core.Hide(&p.Processor)), p.forward)
-		if p.Started = true; p.handle == nil {
-			return errNoHandler
+		handle := build(processor.Context(core.Hide(&p.Processor)), forwarder(p, out.Port.Emit(w)))
+		if p.Started = true; handle == nil {
+			return errors.New("its constructor returned a nil function")
 		}
 		w.Node.Advance = p.advance
 		if len(p.Wall) > 0 {
 			w.Node.Tick = p.tick
 		}
-		in.Port.Attach(w, p.process)
-		return nil
+		in.Port.Attach(w, handler(p, handle))
+		return runAll(d.after, w, p)
 	}
 	return out
 }
 
-type custom[K, V, K2, V2 any] struct {
-	core.Processor
-	handle  processor.Func[K, V]
-	emit    core.Emit[K2, V2]
-	ordered bool
-	out     core.Meta
-	// forwards counts the records sent downstream.
-	forwards uint64
-}
-
-func (p *custom[K, V, K2, V2]) process(k K, v V, m *core.Meta) error {
-	if p.Began == core.Unknown {
-		p.Began = m.Time
-	}
-	if p.ordered {
-		// Ordered input is its own watermark, so timers take their exact place
-		// among the records.
-		p.Watermark = max(p.Watermark, m.Time)
-		if _, err := p.Event.Run(m.Time, func() bool { return false }); err != nil {
-			return p.Node.Fail(nil, err)
+func runAll(steps []func(*plan.Wiring, *custom) error, w *plan.Wiring, p *custom) error {
+	for _, step := range steps {
+		if err := step(w, p); err != nil {
+			return err
 		}
 	}
-	p.Current = *m
-	writes, forwards := p.writes(), p.forwards
-	for attempt := 0; ; attempt++ {
-		err := p.call(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: core.Time(m.Time), Headers: m.Headers})
-		switch ended := p.Node.Task.Err(); {
-		case ended != nil:
-			return ended
-		case err == nil:
-			return nil
-		case p.writes() != writes:
-			return p.Node.Fail(m, fmt.Errorf("%w (it had changed a store, so the record can be neither skipped nor tried again)", err))
-		case p.forwards != forwards && errors.Is(err, serde.ErrTryAgain):
-			return p.Node.Fail(m, fmt.Errorf("%w (it had forwarded a record, so it cannot be tried again; make such calls first)", err))
+	return nil
+}
+
+func declare(uses []processor.Resource) *declaration {
+	d := &declaration{}
+	for i, use := range uses {
+		var inner any
+		if use != nil {
+			inner = core.Handle[any](use.ID()).Get()
 		}
-		if err = core.Retry(p.Node, attempt, err); err != nil {
-			return p.Node.Reject(m, err)
+		switch r := inner.(type) {
+		case *core.StoreSpec:
+			d.byKey = true
+			d.added = append(d.added, func(n *plan.Node, _ outputShape) {
+				n.Stores, n.Caveat = append(n.Stores, r), cmp.Or(n.Caveat, r.Caveat)
+				if r.Index != nil {
+					n.Stores = append(n.Stores, r.Index)
+				}
+			})
+		case resource:
+			r.declare(d)
+		default:
+			d.added = append(d.added, func(n *plan.Node, _ outputShape) {
+				n.Fault(fmt.Errorf("resource %d is nil or a zero value; make it with its package's function", i+1))
+			})
 		}
 	}
+	return d
 }
 
-func (p *custom[K, V, K2, V2]) call(r processor.Record[K, V]) (err error) {
-	defer core.Recover(&err)
-	return p.handle(r)
-}
-
-func (p *custom[K, V, K2, V2]) writes() (n uint64) {
-	for _, s := range p.Opened {
-		n += s.Writes()
+// ID wraps what a processor can use. A nil pointer stays a nil, to be reported.
+func ID[T any](r *T) processor.ID {
+	if r == nil {
+		return processor.ID{}
 	}
-	return n
-}
-
-func (p *custom[K, V, K2, V2]) forward(r processor.Record[K2, V2]) error {
-	if err := p.Node.Task.Err(); err != nil {
-		return err
-	}
-	if !p.Started {
-		return p.Node.Fail(nil, errEarlyForward)
-	}
-	p.out = p.Current
-	p.out.NullKey, p.out.Headers = r.NullKey, r.Headers
-	if !sameHeaders(r.Headers, p.Current.Headers) {
-		// They are written at the commit, and the processor may reuse their memory.
-		p.out.Headers = cloneHeaders(r.Headers)
-	}
-	if !r.Time.IsZero() {
-		t, err := core.Millis("the forwarded record's time", r.Time)
-		if err != nil {
-			return p.Node.Reject(&p.Current, err)
-		}
-		p.out.SetTime(t)
-	}
-	p.forwards++
-	return p.emit(r.Key, r.Value, &p.out)
-}
-
-func (p *custom[K, V, K2, V2]) advance(watermark int64) (out int64, done bool, err error) {
-	if p.Watermark = max(p.Watermark, watermark); p.Began == core.Unknown {
-		p.Began = watermark
-	}
-	next, err := p.Event.Run(p.Watermark, p.Node.Task.Full)
-	p.Settled = min(watermark, next)
-	return p.Settled, next == core.End || next > p.Watermark, err
-}
-
-func (p *custom[K, V, K2, V2]) tick(now int64) (int64, error) {
-	return p.Wall.Run(now, p.Node.Task.Full)
-}
-
-var (
-	errNoHandler    = errors.New("its constructor returned a nil function")
-	errEarlyForward = errors.New("its constructor forwarded a record; forward only while handling a record or a timer")
-)
-
-func sameHeaders(a, b []serde.Header) bool {
-	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
-}
-
-func cloneHeaders(headers []serde.Header) []serde.Header {
-	headers = slices.Clone(headers)
-	for i := range headers {
-		headers[i].Value = bytes.Clone(headers[i].Value)
-	}
-	return headers
+	return processor.ID(core.Hide[any](r))
 }

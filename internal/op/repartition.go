@@ -12,7 +12,7 @@ import (
 // records without a key are dropped and counted before the topic.
 func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32, keepNullKeys bool) *plan.Stream[K, V] {
 	sink := in.Next("repartition")
-	link := &plan.Repartition{Name: name, Partitions: partitions, Writer: sink}
+	link := &plan.Repartition{Name: name, Partitions: partitions, KeepNullKeys: keepNullKeys, Writer: sink}
 	sink.Name, sink.Repartition = name+"-writer", link
 	RequireKeys(sink, in)
 	RequireValues(sink, in)
@@ -20,10 +20,10 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 		sink.Faultf("the partition count is %d; give a positive one, or 0 for as many as the input has", partitions)
 	}
 	sink.Wire = func(w *plan.Wiring) error {
-		out := newWriter(w, plan.Topic[K, V]{Keys: in.Keys, Values: in.Values, Partitioner: in.Partitioner, StampNow: true})
+		out := newWriter(w, plan.Topic[K, V]{Keys: in.Keys, Values: in.Values, Options: plan.Options{Partitioner: in.Partitioner, StampNow: true}})
 		out.internal = true
 		in.Port.Attach(w, func(k K, v V, m *core.Meta) error {
-			if !keepNullKeys && dropNullKey(w.Node, out.keys, k, m) {
+			if !link.KeepNullKeys && dropNullKey(w.Node, out.keys, k, m) {
 				return nil
 			}
 			return out.write(k, v, false, m)
@@ -40,18 +40,6 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 		return nil
 	}
 	return out
-}
-
-// ByKey returns the stream as a stateful step needs it: repartitioned if it was
-// re-keyed. The first such step names the topic, and later ones share it.
-func ByKey[K, V any](in *plan.Stream[K, V], name string) *plan.Stream[K, V] {
-	if !in.Rekeyed {
-		return in
-	}
-	if in.Moved == nil {
-		in.Moved = Repartition(in, name, 0, false)
-	}
-	return in.Moved
 }
 
 type envelopeReader[K, V any] struct{ decoder[K, V] }

@@ -91,13 +91,18 @@ func newResults[K, A any](w *plan.Wiring, store string, keys serde.Serde[K], win
 	if err != nil {
 		return nil, err
 	}
-	r.rows, err = state.NewSection(r.store, tagResult, r.values)
+	r.rows, err = section(w.Node, store, tagResult, r.values)
 	return r, err
 }
 
 func (r *results[K, A]) key(key []byte, s span.Span) []byte {
-	r.rowKey = append(core.AppendTime(core.AppendTime(append(r.rowKey[:0], tagResult...), s.Last), s.First), key...)
+	r.rowKey = append(appendResultKey(r.rowKey[:0], s), key...)
 	return r.rowKey
+}
+
+// appendResultKey appends all of a row's key but the user's.
+func appendResultKey(dst []byte, s span.Span) []byte {
+	return core.AppendTime(core.AppendTime(append(dst, tagResult...), s.Last), s.First)
 }
 
 func splitResultKey(rowKey string) (key string, s span.Span) {

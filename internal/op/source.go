@@ -22,7 +22,11 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 	}
 	out := &plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Keys: topic.Keys, Values: topic.Values, Partitioner: topic.Partitioner}
 	n.Wire = func(w *plan.Wiring) error {
-		w.Reader = &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name), topic: topic}
+		r := &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name), topic: topic, table: n.Source.Table}
+		if count := w.Plan.Partitions[topic.Name]; n.Source.CheckPlacement && count > 1 {
+			r.placement, r.partitions = core.NewPlacement(topic.Partitioner, topic.Keys), count
+		}
+		w.Reader = r
 		return nil
 	}
 	return out
@@ -69,14 +73,22 @@ func (d *decoder[K, V]) Deliver(m *core.Meta) error { return d.emit(d.key, d.val
 type topicReader[K, V any] struct {
 	decoder[K, V]
 	topic plan.Topic[K, V]
-	// clamped says that the decoded record's time was lowered.
-	clamped bool
+	table bool
+	// partitions is 0 unless placement is to be checked.
+	placement  core.Placement
+	partitions int32
+	// clamped says that the decoded record's time was lowered, and misplaced that its key belongs
+	// in another partition.
+	clamped, misplaced bool
 }
 
 // Deliver does the counting, since a commit may come between it and Decode.
 func (r *topicReader[K, V]) Deliver(m *core.Meta) error {
 	if r.clamped {
 		r.node.Count(core.Clamped)
+	}
+	if r.misplaced {
+		r.node.Count(core.Misplaced)
 	}
 	return r.emit(r.key, r.value, m)
 }
@@ -86,7 +98,11 @@ func (r *topicReader[K, V]) Decode(rec *wire.Record, m *core.Meta) (bool, error)
 		return false, err
 	}
 	var err error
-	r.clamped = false
+	r.clamped, r.misplaced = false, false
+	if r.partitions > 0 && rec.Key != nil {
+		home, err := r.placement.Partition(rec.Key, r.partitions)
+		r.misplaced = err != nil || home != r.node.Task.Partition()
+	}
 	m.Time, err = r.eventTime(rec)
 	return err == nil, err
 }
@@ -96,7 +112,7 @@ func (r *topicReader[K, V]) eventTime(rec *wire.Record) (t int64, err error) {
 	switch {
 	case r.topic.ProcessingTime:
 		return now, nil
-	case r.topic.EventTime != nil:
+	case r.topic.EventTime != nil && (rec.Value != nil || !r.table):
 		if t, err = r.extract(); err != nil {
 			return 0, err
 		}

@@ -23,15 +23,13 @@ func Suppress[K, V any](in *plan.Table[K, V], name string, interval int64, wall 
 	n.Fault(fault)
 	n.AddStore(name, "held changes")
 	RequireKeys(n, in.Changes)
-	if in.Values == nil {
-		n.Faultf("the values from %q have no serde; call WithValueSerde on that table", in.Changes.Port.Node.Name)
-	}
+	requireTableValues(n, in)
 	out := derivedTable(in, plan.Derive[K, core.Change[V]](in.Changes, n))
 	out.Values = in.Values
 	n.Wire = func(w *plan.Wiring) error {
 		o := &suppress[K, V]{
 			keyed: newKeyed(w.Node, name, in.Changes.Keys), emit: out.Changes.Port.Emit(w),
-			interval: interval, wall: wall, early: in.Early, wantOld: *in.WantOld, watermark: core.Unknown,
+			interval: interval, wall: wall, early: in.Early, wantOld: in.HasOld(), watermark: core.Unknown,
 		}
 		o.values = core.NewCodec(w.Node, in.Values, o.changelog, false)
 		if w.Node.Advance = o.advance; wall {

@@ -27,21 +27,30 @@ func Updates[K, V, R any](in *plan.Table[K, V], convert func(core.Change[V]) (R,
 // derivedTable returns a table with in's keys and timing, whose changes are given.
 func derivedTable[V2, K, V any](in *plan.Table[K, V], changes *plan.Stream[K, core.Change[V2]]) *plan.Table[K, V2] {
 	changes.Keys = in.Changes.Keys
-	return &plan.Table[K, V2]{Changes: changes, Final: in.Final, Windows: in.Windows, Early: in.Early, WantOld: in.WantOld}
+	return &plan.Table[K, V2]{Changes: changes, Final: in.Final, Windows: in.Windows, Early: in.Early, WantOld: in.WantOld, Stored: in.Stored, Store: in.Store}
 }
 
 // MapRows derives a table row by row. A row for which fn returns nothing is not
 // in it.
 func MapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, fn func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
-	return mapRows(in, kind, hasFunc, func(*plan.Wiring) func(K, V) serde.Optional[V2] { return fn })
+	return mapRows(in, kind, hasFunc, func(*core.Node) func(K, V) serde.Optional[V2] { return fn })
 }
 
-func mapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, build func(*plan.Wiring) func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
+func mapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, build func(*core.Node) func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
 	n := in.Changes.Next(kind)
 	n.Require(hasFunc, "its function")
 	out := derivedTable(in, plan.Derive[K, core.Change[V2]](in.Changes, n))
+	if in.View != nil {
+		out.View = func(reader *core.Node) (*core.View[K, V2], error) {
+			view, err := in.View(reader)
+			if err != nil {
+				return nil, err
+			}
+			return mapView(view, build(reader)), nil
+		}
+	}
 	n.Wire = func(w *plan.Wiring) error {
-		fn, emit, wantOld := build(w), out.Changes.Port.Emit(w), *in.WantOld
+		fn, emit, wantOld := build(w.Node), out.Changes.Port.Emit(w), in.HasOld()
 		in.Changes.Port.Attach(w, func(k K, c core.Change[V], m *core.Meta) (err error) {
 			mapped := core.Change[V2]{Old: serde.Optional[V2]{Valid: c.Old.Valid}}
 			if c.New.Valid {

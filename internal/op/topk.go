@@ -64,14 +64,14 @@ func TopK[K any, V cmp.Ordered, R any](in *plan.Table[window.Key[K], V], name st
 	all.Stream = Repartition(all.Stream, name, 1, false)
 	global := Chain(all, name, Chaining{Windows: win, Same: true, Forget: local.Final}, fold)
 
-	return mapRows(global, "ranking", true, func(w *plan.Wiring) func(window.Key[struct{}], []ranked[V]) serde.Optional[[]R] {
-		keys := core.NewCodec(w.Node, in.Changes.Keys, w.Plan.ChangelogTopic(name+"-local"), true)
+	return mapRows(global, "ranking", true, func(n *core.Node) func(window.Key[struct{}], []ranked[V]) serde.Optional[[]R] {
+		keys := codecFor(n, name, in.Changes.Keys, true)
 		return func(_ window.Key[struct{}], top []ranked[V]) serde.Optional[[]R] {
 			entries := make([]R, len(top))
 			for i, r := range top {
 				key, err := keys.Decode([]byte(r.id))
 				if err != nil {
-					_ = w.Node.Fail(nil, err) // the task has ended, which mapRows notices
+					_ = n.Fail(nil, err) // the task has ended, which its caller notices
 				}
 				entries[i] = entry(key.Key, r.value)
 			}

@@ -66,6 +66,9 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	out.Changes.Lag = win.closesAfter(in.Lag) - win.wait(in.Lag)
 	out.Final = out.Changes.Lag == 0 && win.Emission != EmitEarly
 	out.Windows, out.Early = &win.Spec, win.Emission == EmitEarly
+	out.View = func(reader *core.Node) (*core.View[window.Key[K], A], error) {
+		return resultsView(reader, n.Stores[0].Name, &win.Spec, in.Keys, out)
+	}
 	out.Rows = &plan.Rows[window.Key[K], A]{
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {

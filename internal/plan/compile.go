@@ -18,7 +18,7 @@ type Plan struct {
 	App   string
 	Graph *Graph
 	Subs  []*Sub
-	// Partitions has the count of every input, repartition and changelog topic,
+	// Partitions has the count of every input, global, repartition and changelog topic,
 	// once [Plan.Size] has run.
 	Partitions map[string]int32
 
@@ -45,6 +45,8 @@ type Input struct {
 	Node  *Node
 	// Writer is the sub-topology that writes a repartition topic, else nil.
 	Writer *Sub
+	// Timed says that its watermark reaches a node that acts on it.
+	Timed bool
 }
 
 // Flow is a set of sub-topologies linked by repartition topics. Its source
@@ -61,19 +63,26 @@ func Compile(g *Graph, app string) (*Plan, error) {
 	if err := errors.Join(p.faults()...); err != nil {
 		return nil, err
 	}
-	for _, nodes := range components(g.Nodes, func(n *Node) []*Node { return n.Inputs }) {
+	for _, nodes := range components(g.Nodes, (*Node).neighbours) {
 		sub := &Sub{Nodes: nodes}
 		p.Subs = append(p.Subs, sub)
 		for _, n := range nodes {
 			p.subOf[n] = sub
 		}
 	}
+	timed := map[*Node]bool{}
+	for _, n := range slices.Backward(g.Nodes) {
+		timed[n] = timed[n] || n.Timed
+		for _, up := range n.upstream() {
+			timed[up] = timed[up] || timed[n]
+		}
+	}
 	for _, sub := range p.Subs {
-		if err := p.fill(sub); err != nil {
+		if err := p.fill(sub, timed); err != nil {
 			return nil, err
 		}
 	}
-	for _, nodes := range components(g.Nodes, (*Node).upstream) {
+	for _, nodes := range components(g.Nodes, (*Node).sources) {
 		flow := &Flow{}
 		for _, n := range nodes {
 			flow.Timed = flow.Timed || n.Timed
@@ -86,11 +95,11 @@ func Compile(g *Graph, app string) (*Plan, error) {
 	return p, nil
 }
 
-func (p *Plan) fill(sub *Sub) error {
+func (p *Plan) fill(sub *Sub, timed map[*Node]bool) error {
 	written := 0
 	for _, n := range sub.Nodes {
 		if n.Source != nil {
-			in := Input{Topic: n.Source.Topic, Node: n}
+			in := Input{Topic: n.Source.Topic, Node: n, Timed: timed[n]}
 			if r := n.Source.Repartition; r != nil {
 				in.Topic, in.Writer = p.RepartitionTopic(r.Name), p.subOf[r.Writer]
 			}
@@ -175,6 +184,16 @@ func (p *Plan) Sub(id string) *Sub {
 // SubOf returns the sub-topology that a node is in.
 func (p *Plan) SubOf(n *Node) *Sub { return p.subOf[n] }
 
+// GlobalTopics lists the topics of the global tables that some node reads.
+func (p *Plan) GlobalTopics() []string {
+	var topics []string
+	for _, n := range p.Graph.Nodes {
+		topics = append(topics, n.Globals...)
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
 // UserTopics lists the topics that must exist before the application starts.
 func (p *Plan) UserTopics() []string {
 	var topics []string
@@ -182,7 +201,7 @@ func (p *Plan) UserTopics() []string {
 		if n.Source != nil {
 			topics = append(topics, n.Source.Topic)
 		}
-		topics = append(topics, n.Sink)
+		topics = append(append(topics, n.Sink), n.Globals...)
 	}
 	topics = slices.DeleteFunc(append(topics, p.Graph.DeadLetters), func(t string) bool { return t == "" })
 	slices.Sort(topics)

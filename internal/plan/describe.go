@@ -11,7 +11,7 @@ func (p *Plan) Describe() string {
 	// cause is the first node upstream, or the node itself, that has a caveat.
 	cause := map[*Node]*Node{}
 	for _, n := range p.Graph.Nodes {
-		for _, up := range n.upstream() {
+		for _, up := range n.sources() {
 			if cause[n] == nil {
 				cause[n] = cause[up]
 			}
@@ -54,6 +54,12 @@ func facts(n *Node) []string {
 		list = append(list, "writes repartition "+n.Repartition.Name)
 	case n.Sink != "":
 		list = append(list, "writes topic "+n.Sink)
+	}
+	for _, table := range n.Reads {
+		list = append(list, "reads table "+table.Name)
+	}
+	for _, topic := range n.Globals {
+		list = append(list, "reads global table "+topic)
 	}
 	for _, s := range n.Stores {
 		list = append(list, fmt.Sprintf("store %s (%s)", s.Name, s.Kind))

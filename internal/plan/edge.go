@@ -13,13 +13,18 @@ import (
 
 // Topic is one of the user's topics.
 type Topic[K, V any] struct {
-	Name        string
-	Keys        serde.Serde[K]
-	Values      serde.Serde[V]
+	Name   string
+	Keys   serde.Serde[K]
+	Values serde.Serde[V]
+	// EventTime is nil where the Kafka timestamp is the event time.
+	EventTime func(V) time.Time
+	Options
+}
+
+// Options is what a topic's description has besides its name and types.
+type Options struct {
 	Partitioner partitioner.Partitioner
 	Timing
-	// EventTime is nil where the Kafka timestamp is the event time.
-	EventTime      func(V) time.Time
 	ProcessingTime bool
 	// MaxAhead is how far an event time may be past its Kafka timestamp.
 	MaxAhead int64
@@ -53,8 +58,8 @@ type Stream[K, V any] struct {
 	// Lag is how far behind the watermark a record's origin may be: the grace
 	// periods of the windows before it.
 	Lag int64
-	// Moved is the stream after its one automatic repartition, once it has one.
-	Moved *Stream[K, V]
+	// Moved is the stream after each of its automatic repartitions.
+	Moved []*Stream[K, V]
 }
 
 // Derive returns a stream on a new port of n, partitioned and timed as s is,
@@ -85,9 +90,32 @@ type Table[K, V any] struct {
 	// WantOld is set when a consumer needs Change.Old. It is shared with the
 	// tables that this one is derived from.
 	WantOld *bool
-	// Rows is nil for a table that has no store.
+	// Stored is false while the table that this one is derived from has no store. Change.Old
+	// then has no value, and is valid if there may have been one. Store adds that store.
+	Stored *bool
+	Store  func()
+	// View returns a reader in the task of the given node. It is nil if there are no rows to read.
+	View func(*core.Node) (*core.View[K, V], error)
+	// Rows is nil for a table that has no store of its own.
 	Rows *Rows[K, V]
 }
+
+// Materialize makes sure that the table's rows are kept.
+func (t *Table[K, V]) Materialize() {
+	if !*t.Stored {
+		*t.Stored = true
+		t.Store()
+	}
+}
+
+// NeedOld makes sure that the table's changes have their old values.
+func (t *Table[K, V]) NeedOld() {
+	*t.WantOld = true
+	t.Materialize()
+}
+
+// HasOld reports, once the graph is complete, whether they have.
+func (t *Table[K, V]) HasOld() bool { return *t.WantOld && *t.Stored }
 
 // Rows says how to read a table out of its store.
 type Rows[K, V any] struct {

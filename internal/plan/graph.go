@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/processor"
@@ -32,6 +33,12 @@ type Node struct {
 	Name, Kind string
 	Inputs     []*Node
 	Stores     []*core.StoreSpec
+	// Reads are the nodes whose tables it looks rows up in, and Globals the topics of such
+	// global tables.
+	Reads   []*Node
+	Globals []string
+	// Strict says that its records are parts of a change of state, and cannot be skipped.
+	Strict bool
 	// Source is set on a node that reads a topic, which has no Inputs.
 	Source *Source
 	// Sink is the user's topic that the node writes, if it is always the same.
@@ -54,6 +61,11 @@ type Source struct {
 	Repartition *Repartition
 	Timing
 	Start Start
+	// Table says that the topic is a table's. Its records go first on a tie of times, and with
+	// First before all others, up to the end that it has when the task opens.
+	Table, First bool
+	// CheckPlacement counts the records whose keys belong in another partition.
+	CheckPlacement bool
 }
 
 // Timing is how a topic's watermark moves, in milliseconds.
@@ -80,7 +92,9 @@ type Repartition struct {
 	Name string
 	// Partitions is the count that the user asked for, or zero.
 	Partitions int32
-	Writer     *Node
+	// KeepNullKeys lets records without a key through.
+	KeepNullKeys bool
+	Writer       *Node
 }
 
 // Add appends a node.
@@ -116,6 +130,19 @@ func (n *Node) Require(present bool, what string) {
 func (n *Node) AddStore(name, kind string) {
 	n.Stores = append(n.Stores, &core.StoreSpec{Name: name, Kind: kind})
 }
+
+// Read makes n a reader of the table that other computes.
+func (n *Node) Read(other *Node) {
+	if n.Reads = append(n.Reads, other); other.Graph != n.Graph {
+		n.Faultf("table %q belongs to another topology", other.Name)
+	}
+}
+
+// neighbours returns the nodes that must share n's tasks.
+func (n *Node) neighbours() []*Node { return slices.Concat(n.Inputs, n.Reads) }
+
+// sources returns the nodes that n's output depends on directly.
+func (n *Node) sources() []*Node { return slices.Concat(n.upstream(), n.Reads) }
 
 // upstream returns the nodes whose records reach n, across a repartition too.
 func (n *Node) upstream() []*Node {

@@ -43,7 +43,7 @@ func (p *Plan) Size(userTopics map[string]int32) error {
 				continue
 			}
 			if len(sub.Stores) > 0 && first != "" && n != p.Partitions[first] {
-				errs = append(errs, fmt.Errorf("store %q is fed by %s, which has %d partitions, and by %s, which has %d; repartition one side to match",
+				errs = append(errs, fmt.Errorf("store %q is fed by %s, which has %d partitions, and by %s, which has %d; repartition one side to match, with Stream.Repartition (for a table, between kstream.From and ToTable)",
 					sub.Stores[0].Name, first, p.Partitions[first], in.Topic, n))
 			}
 			if first == "" {
@@ -71,6 +71,9 @@ func (p *Plan) Size(userTopics map[string]int32) error {
 		for _, s := range sub.Stores {
 			p.Partitions[p.ChangelogTopic(s.Name)] = sub.Tasks
 		}
+	}
+	for _, topic := range p.GlobalTopics() {
+		p.Partitions[topic] = userTopics[topic]
 	}
 	return errors.Join(errs...)
 }

@@ -67,7 +67,7 @@ func (b Board) Sources(p *plan.Plan, flow *plan.Flow) Sources {
 	s := Sources{IdleTarget: core.End, AllIdle: true, Slowest: core.End}
 	highest := core.Unknown
 	for in, part := range p.AllInputs(flow.Subs) {
-		if in.Writer != nil {
+		if in.Writer != nil || !in.Timed {
 			continue
 		}
 		m := b.Mark(part)
@@ -112,7 +112,7 @@ func (b Board) Finished(p *plan.Plan, bounds *Bounds, highs map[wire.Partition]i
 			}
 		case m.Next < highs[part]:
 			return false
-		case in.Writer.Flow.Timed:
+		case in.Timed:
 			if part.Index == 0 {
 				watermarks[in.Topic], _ = b.Repartition(p, in)
 			}

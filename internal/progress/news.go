@@ -30,7 +30,7 @@ func (b Board) Digest(p *plan.Plan, now int64) *News {
 			news.Sources[sub.Flow] = b.Sources(p, sub.Flow)
 		}
 		for _, in := range sub.Inputs {
-			if in.Writer != nil {
+			if in.Writer != nil && in.Timed {
 				news.Repartitions[in.Topic], _ = b.Repartition(p, in)
 			}
 		}
@@ -50,6 +50,7 @@ func (n *News) Offer(flow *plan.Flow, in plan.Input) (watermark int64, ok bool) 
 		return watermark, ok
 	}
 	s, ok := n.Sources[flow]
+	ok = ok && in.Timed
 	if timing := in.Node.Source.Timing; s.AllIdle && timing.WallClock {
 		return max(s.IdleTarget, n.Now-n.Now%wallClockStep-timing.Delay), ok
 	}

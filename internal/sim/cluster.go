@@ -48,6 +48,9 @@ type Cluster struct {
 	counts  map[*plan.Node]core.Counts
 	bounds  *progress.Bounds
 	workers []*Worker
+	globals map[string]*globalCopy
+	// globalNullKeys counts the records that global tables dropped.
+	globalNullKeys int64
 }
 
 // New returns a cluster with empty topics, whose workers are down.
@@ -90,7 +93,7 @@ func New(g *plan.Graph, cfg Config) (*Cluster, error) {
 			c.stores[changelog] = new(storePartition)
 		}
 	}
-	return c, nil
+	return c, c.openGlobals()
 }
 
 // Plan returns the sized plan that the cluster runs.
@@ -133,6 +136,7 @@ func (c *Cluster) Total() (total core.Counts) {
 	for _, counts := range c.counts {
 		total = sum(total, counts)
 	}
+	total[core.NullKeys] += c.globalNullKeys
 	return total
 }
 

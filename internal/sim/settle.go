@@ -14,6 +14,9 @@ const maxRounds = 100_000
 // Records that are already in a task's partitions share a commit if they fit.
 func (c *Cluster) Settle() error {
 	for range maxRounds {
+		if err := c.FollowGlobals(); err != nil {
+			return err
+		}
 		quiet := true
 		for _, w := range c.workers {
 			committed, err := w.round()

@@ -13,5 +13,6 @@ func Counts(c core.Counts) processor.Counts {
 		Late: c[core.Late], LateOffLog: c[core.LateOffLog], PartlyLate: c[core.PartlyLate],
 		Skipped: c[core.Skipped], DeadLettered: c[core.DeadLettered],
 		Clamped: c[core.Clamped], Duplicates: c[core.Duplicates], PastRetention: c[core.PastRetention],
+		Unmatched: c[core.Unmatched], LookupsOffLog: c[core.LookupsOffLog], Misplaced: c[core.Misplaced],
 	}
 }

@@ -18,6 +18,8 @@ func (e *environment) TopicName(id uint32) string { return e.ws.plan.TopicName(i
 func (e *environment) Full() bool                 { return e.ws.Full() }
 func (e *environment) Err() error                 { return e.err }
 
+func (e *environment) Global(topic string) core.Global { return e.ws.host.Global(topic) }
+
 func (e *environment) Store(name string) (*state.Store, string) {
 	i := slices.IndexFunc(e.sub.Stores, func(s *core.StoreSpec) bool { return s.Name == name })
 	return e.stores[i], e.ws.plan.ChangelogTopic(name)

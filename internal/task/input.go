@@ -36,6 +36,8 @@ type Input struct {
 	// high is a high watermark that the input was found short of. Unlike end, it takes
 	// in open transactions.
 	high int64
+	// loadTo is the offset up to which the input goes before all others, or -1 until that is known.
+	loadTo int64
 	// bound is where a bounded run stops. With closes, time ends there.
 	bound  int64
 	closes bool
@@ -53,10 +55,13 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 		mark: cfg.Marks[part], end: -1, bound: core.End, active: t.now,
 	}
 	in.fed = in.mark.Next
+	if spec.Node.Source.First {
+		in.loadTo = -1
+	}
 	if cfg.Bounds != nil && spec.Writer == nil {
 		in.bound, in.closes = max(cfg.Bounds.Ends[part], in.fed), cfg.Bounds.Close
 	}
-	if cfg.Bounds != nil || !t.sub.Flow.Timed {
+	if cfg.Bounds != nil || !spec.Timed {
 		in.timing.Idle = 0
 	}
 	in.mark.Idle = in.mark.Idle && in.timing.Idle > 0
@@ -84,6 +89,26 @@ func (in *Input) Done() bool { return in.fed >= in.bound }
 func (in *Input) Feed(records []wire.Record, next, end int64) {
 	n := sort.Search(len(records), func(i int) bool { return records[i].Offset >= in.bound })
 	in.records, in.fed, in.end = records[:n], min(next, in.bound), end
+	if in.loadTo < 0 {
+		in.loadTo = end
+	}
+}
+
+// before reports whether in's decoded record goes before other's.
+func (in *Input) before(other *Input) bool {
+	if loading := in.records[0].Offset < in.loadTo; loading != (other.records[0].Offset < other.loadTo) {
+		return loading
+	}
+	return in.meta.Time < other.meta.Time || in.meta.Time == other.meta.Time && in.spec.Node.Source.Table && !other.spec.Node.Source.Table
+}
+
+// progress returns the input's part in its node's.
+func (in *Input) progress() core.Progress {
+	p := core.Progress{Watermark: in.mark.Watermark, LogWatermark: in.mark.LogWatermark, Idle: in.mark.Idle && len(in.records) == 0 && !in.awaited()}
+	if in.spec.Writer != nil {
+		p.LogWatermark = p.Watermark
+	}
+	return p
 }
 
 // awaited reports that records are on their way, or may be.

@@ -55,7 +55,7 @@ func (t *Task) open(cfg Config) error {
 	nodes := map[*plan.Node]*node{}
 	var cores []*core.Node
 	for _, spec := range t.sub.Nodes {
-		n := &node{Node: core.Node{Name: spec.Name, Task: (*environment)(t)}, watermark: core.Unknown}
+		n := &node{Node: core.Node{Name: spec.Name, Task: (*environment)(t), Strict: spec.Strict, Inputs: make([]core.Progress, len(spec.Inputs))}, watermark: core.Unknown}
 		for _, in := range spec.Inputs {
 			n.inputs = append(n.inputs, nodes[in])
 		}

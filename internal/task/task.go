@@ -42,6 +42,9 @@ type node struct {
 	// repartition is the ID of the repartition topic that it writes, if it does.
 	repartition uint32
 	watermark   int64
+	// logWatermark and idle are as in core.Progress.
+	logWatermark int64
+	idle         bool
 }
 
 // Inputs returns the task's input partitions.
@@ -128,7 +131,7 @@ func (t *Task) next() (*Input, error) {
 			return nil, err
 		case !ok && in.awaited():
 			return nil, nil
-		case ok && (first == nil || in.meta.Time < first.meta.Time):
+		case ok && (first == nil || in.before(first)):
 			first = in
 		}
 	}
@@ -140,13 +143,15 @@ func (t *Task) advance(flush bool) error {
 	t.busy = false
 	for _, n := range t.nodes {
 		// A source with fewer partitions than there are tasks holds nothing back.
-		watermark := core.End
+		all := core.Progress{Watermark: core.End, LogWatermark: core.End, Idle: true}
 		if n.source != nil {
-			watermark = n.source.mark.Watermark
+			all = n.source.progress()
 		}
-		for _, in := range n.inputs {
-			watermark = min(watermark, in.watermark)
+		for i, in := range n.inputs {
+			n.Inputs[i] = core.Progress{Watermark: in.watermark, LogWatermark: in.logWatermark, Idle: in.idle}
+			all = core.Progress{Watermark: min(all.Watermark, in.watermark), LogWatermark: min(all.LogWatermark, in.logWatermark), Idle: all.Idle && in.idle}
 		}
+		watermark := all.Watermark
 		if flush && n.Flush != nil {
 			if err := n.Flush(); err != nil {
 				return t.fail(&n.Node, nil, err)
@@ -163,6 +168,8 @@ func (t *Task) advance(flush bool) error {
 			n.watermark = watermark
 			t.changed = t.changed || n.repartition != 0
 		}
+		// A node that holds its watermark back still has something to emit.
+		n.logWatermark, n.idle = min(all.LogWatermark, n.watermark), all.Idle && n.watermark >= all.Watermark
 	}
 	return nil
 }
@@ -191,11 +198,13 @@ func (t *Task) effects() uint64 {
 	return n
 }
 
-// watermark is the lowest of the inputs'.
+// watermark is the lowest of the inputs whose time matters.
 func (t *Task) watermark() int64 {
 	watermark := core.End
 	for _, in := range t.inputs {
-		watermark = min(watermark, in.mark.Watermark)
+		if in.spec.Timed {
+			watermark = min(watermark, in.mark.Watermark)
+		}
 	}
 	return watermark
 }
@@ -203,7 +212,8 @@ func (t *Task) watermark() int64 {
 // pausable reports whether reading ahead would pile up state behind a
 // repartition. A task that reads one never pauses: it is what drains the pile.
 func (t *Task) pausable() bool {
-	return t.ws.limits.Lead > 0 && t.sub.Flow.Timed && len(t.sub.Flow.Subs) > 1 &&
+	return t.ws.limits.Lead > 0 && len(t.sub.Flow.Subs) > 1 &&
+		slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Timed }) &&
 		!slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Writer != nil })
 }
 

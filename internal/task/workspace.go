@@ -20,6 +20,8 @@ type Host interface {
 	Context() context.Context
 	// Describe returns what a writer has to know of a topic.
 	Describe(topic string) (outbox.Info, error)
+	// Global returns the instance's copy of a global table.
+	Global(topic string) core.Global
 	// Wait backs off before another attempt at a call that asked for one. An
 	// error ends the task, whatever the policy for bad records.
 	Wait(node string, attempt int, cause error) error

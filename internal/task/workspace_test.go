@@ -77,3 +77,5 @@ func TestNothingIsSkippedWhileTheApplicationStops(t *testing.T) {
 	cancel()
 	require.True(t, stopped(ctx, t, top).Intact())
 }
+
+func (host) Global(string) core.Global { return nil }

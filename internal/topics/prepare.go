@@ -139,10 +139,12 @@ func check(want kafka.TopicSpec, got kafka.TopicInfo, log *slog.Logger) error {
 // CheckInputs returns an error if an input topic's partitions are no longer those
 // that the plan was sized by.
 func (c *Catalog) CheckInputs(ctx context.Context, p *plan.Plan) error {
-	var names []string
+	names := p.GlobalTopics()
 	for _, sub := range p.Subs {
 		for _, in := range sub.Inputs {
-			names = append(names, in.Topic)
+			if !slices.Contains(names, in.Topic) {
+				names = append(names, in.Topic)
+			}
 		}
 	}
 	found, err := c.client.DescribeTopics(ctx, names)

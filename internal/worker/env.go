@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/changelog"
+	"github.com/kappa/kappa/internal/global"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
@@ -20,6 +21,8 @@ type Env struct {
 	Client   *kafka.Client
 	Topics   *topics.Catalog
 	Restorer *changelog.Restorer
+	// Globals has the global tables, by topic.
+	Globals map[string]*global.Table
 	// Bounds is nil unless the run is bounded.
 	Bounds *progress.Bounds
 	Logger *slog.Logger
@@ -33,6 +36,8 @@ type Env struct {
 	// go of tasks. Neither may block.
 	Committed func(*task.Commit)
 	Released  func()
+	// Dropped is told of a global table's records that have no key.
+	Dropped func(topic string, records int)
 
 	Gate Gate
 }

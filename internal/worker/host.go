@@ -5,20 +5,24 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/outbox"
-	"github.com/kappa/kappa/internal/topics"
 )
 
 // host implements task.Host.
 type host struct {
-	ctx    context.Context //nolint:containedctx // tasks hand it to the user's functions
-	topics *topics.Catalog
-	log    *slog.Logger
+	ctx context.Context //nolint:containedctx // tasks hand it to the user's functions
+	env *Env
+	log *slog.Logger
 }
 
 func (h *host) Context() context.Context { return h.ctx }
 
-func (h *host) Describe(topic string) (outbox.Info, error) { return h.topics.Describe(h.ctx, topic) }
+func (h *host) Describe(topic string) (outbox.Info, error) {
+	return h.env.Topics.Describe(h.ctx, topic)
+}
+
+func (h *host) Global(topic string) core.Global { return h.env.Globals[topic] }
 
 // Wait backs off from 10 ms to about 5 s.
 func (h *host) Wait(node string, attempt int, cause error) error {

@@ -48,7 +48,7 @@ func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *gr
 	s := &shift{
 		Worker: w, ctx: ctx, commitCtx: commitCtx, lease: lease, producer: producer,
 		fetcher:   w.env.Client.NewFetcher(kafka.FetcherConfig{MaxBytes: w.env.FetchBytes}),
-		workspace: task.NewWorkspace(w.env.Plan, &host{ctx: ctx, topics: w.env.Topics, log: w.log}, w.env.Limits),
+		workspace: task.NewWorkspace(w.env.Plan, &host{ctx: ctx, env: w.env, log: w.log}, w.env.Limits),
 		writeback: startWriteback(w.wake),
 	}
 	err := s.loop()

@@ -74,6 +74,9 @@ func (w *Worker) Tell(news *progress.News) {
 	signal(w.wake)
 }
 
+// Wake makes the worker look at its tasks, as after a change to a global table.
+func (w *Worker) Wake() { signal(w.wake) }
+
 // accept returns the latest orders. If they are under lease, their tasks count as
 // held from this moment, so that Claims never has a gap.
 func (w *Worker) accept(lease *group.Lease, seen int) orders {

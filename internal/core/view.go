@@ -1,0 +1,48 @@
+package core
+
+import (
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+)
+
+// View reads a table as it stands in one task. The values that it gives must not be
+// altered, and do not change afterwards.
+type View[K, V any] struct {
+	Keys *Codec[K]
+	// Get takes a key and its encoding.
+	Get func(k K, key []byte) (serde.Optional[V], error)
+	// Scan takes bounds on encoded keys, as a state.Section's does.
+	Scan func(from, to string, reverse bool, yield func(K, V) bool) error
+}
+
+// Global is an instance's copy of a whole topic, as stored rows. It is safe for
+// concurrent use, and changes while it is read.
+type Global interface {
+	state.Source
+	// Since returns the keys that changed after a version, and the version now, which is
+	// never 0. If it no longer knows them all, or version is 0, complete is false.
+	Since(version uint64) (keys []string, now uint64, complete bool)
+}
+
+// Range selects keys by their encoded bytes.
+type Range[K any] struct {
+	From, To, Prefix serde.Optional[K]
+	Reverse          bool
+}
+
+// Bounds returns the range as a section's scan takes it.
+func (r Range[K]) Bounds(keys *Codec[K]) (from, to string, empty bool, err error) {
+	encode := func(key serde.Optional[K]) string {
+		var b []byte
+		if key.Valid && err == nil {
+			b, err = keys.Append(nil, key.Value)
+		}
+		return string(b)
+	}
+	if r.Prefix.Valid {
+		from = encode(r.Prefix)
+		return from, state.After(from), false, err
+	}
+	from, to = encode(r.From), encode(r.To)
+	return from, to, r.To.Valid && to == "", err
+}

@@ -1,0 +1,125 @@
+// Package global is an instance's copy of a global table: every partition of a topic, in one
+// backend shard that all its tasks read. It has no changelog, as the topic is one, and does no
+// I/O but the backend's.
+package global
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/store"
+)
+
+const (
+	// entryOverhead estimates what a cached row costs besides its bytes.
+	entryOverhead = 140
+	// maxRecent is how many changed keys are remembered. A reader that is further behind compares
+	// the whole table.
+	maxRecent = 4096
+)
+
+// Table implements core.Global. One goroutine calls Apply, and any number read.
+type Table struct {
+	shard store.Shard
+	limit int
+
+	mu    sync.Mutex
+	cache *simplelru.LRU[string, []byte]
+	size  int
+	// version rises with each changed key, and recent has the last of them.
+	version uint64
+	recent  []string
+}
+
+// New returns the table that shard holds. It caches up to limit bytes of it.
+func New(shard store.Shard, limit int) *Table {
+	t := &Table{shard: shard, limit: limit, version: 1}
+	// The only error is for a size that is not positive.
+	t.cache, _ = simplelru.NewLRU(math.MaxInt, func(key string, row []byte) { t.size -= len(key) + len(row) + entryOverhead })
+	return t
+}
+
+// Get returns a key's stored row, or nil. It must not be altered.
+func (t *Table) Get(key []byte) ([]byte, error) {
+	t.mu.Lock()
+	row, ok := t.cache.Get(string(key))
+	version := t.version
+	t.mu.Unlock()
+	if ok {
+		return row, nil
+	}
+	row, err := t.shard.Get(key)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// After an Apply in between, the row may be one that it has just removed from the cache.
+	if err == nil && version == t.version && !t.cache.Contains(string(key)) {
+		t.cache.Add(string(key), row)
+		for t.size += len(key) + len(row) + entryOverhead; t.size > t.limit; {
+			t.cache.RemoveOldest()
+		}
+	}
+	return row, err
+}
+
+// Scan is the shard's.
+func (t *Table) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	return t.shard.Scan(from, to, reverse, visit)
+}
+
+// Since implements core.Global.
+func (t *Table) Since(version uint64) (keys []string, now uint64, complete bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if missed := t.version - version; version != 0 && missed <= uint64(len(t.recent)) {
+		return slices.Clone(t.recent[uint64(len(t.recent))-missed:]), t.version, true
+	}
+	return nil, t.version, false
+}
+
+// Apply writes a partition's next records and then the checkpoint. It returns how many it dropped
+// for having no key.
+func (t *Table) Apply(p wire.Partition, records []wire.Record, checkpoint []byte) (nullKeys int, err error) {
+	latest := map[string][]byte{}
+	for i := range records {
+		switch r := &records[i]; {
+		case r.Key == nil:
+			nullKeys++
+		case r.Value == nil:
+			if len(r.Key) <= store.MaxKeySize {
+				latest[string(r.Key)] = nil
+			}
+		case len(r.Key) > store.MaxKeySize || len(r.Value) > store.MaxValueSize:
+			return 0, fmt.Errorf("topic %s, partition %d, offset %d: a global table's key may take %d bytes and its value %d; remove the record from the topic",
+				p.Topic, p.Index, r.Offset, store.MaxKeySize, store.MaxValueSize)
+		default:
+			latest[string(r.Key)] = state.Join(r.Time, r.Value)
+		}
+	}
+	changes := make([]store.Change, 0, len(latest))
+	for key, row := range latest {
+		changes = append(changes, store.Change{Key: key, Value: row})
+	}
+	slices.SortFunc(changes, func(a, b store.Change) int { return strings.Compare(a.Key, b.Key) })
+	if err := t.shard.Write(changes, checkpoint); err != nil {
+		return 0, fmt.Errorf("writing the local copy of %s: %w", p.Topic, err)
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range changes {
+		t.cache.Remove(c.Key)
+		t.recent = append(t.recent, c.Key)
+	}
+	t.version += uint64(len(changes))
+	if extra := len(t.recent) - maxRecent; extra > 0 {
+		t.recent = slices.Clone(t.recent[extra+maxRecent/2:])
+	}
+	return nullKeys, nil
+}

@@ -1,0 +1,166 @@
+package op
+
+import (
+	"errors"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+)
+
+const (
+	// tagVersion is followed by a sized key, and a version's time, origin and source. The value
+	// is an optional field.
+	tagVersion = "v"
+	// tagPrune is followed by a version's origin and its row's key.
+	tagPrune = "x"
+
+	versionSuffix = 8 + 8 + sourceSize
+)
+
+// JoinAsOf joins each record to its key's row as of the record's time.
+//
+// A record at t sees the versions whose origin, and so whose time, is at most t. That is a
+// function of the log, and is complete once the table's watermark has passed t, so the record
+// waits until then. It waits no longer if the table is idle, and is then counted apart.
+func JoinAsOf[K, V, R, Out any](in *plan.Stream[K, V], table *Versioned[K, R], name string, j Join[K, V, R, Out]) *plan.Stream[K, Out] {
+	keys := table.Stream.Keys
+	in = align(in, layoutOf(table.Stream), name, j.KeepLeft)
+	n := joinNode("as-of-join", name, in, table.Stream, j.Combine != nil)
+	n.Timed = true
+	n.AddStore(name, "versions, and records that wait for them")
+	RequireValues(n, in)
+	out := plan.Derive[K, Out](in, n)
+	out.Keys, out.Ordered = keys, false
+	n.Wire = func(w *plan.Wiring) error {
+		o := &asOf[K, V, R, Out]{
+			keyed: newKeyed(w.Node, name, keys), Join: j, emit: out.Port.Emit(w),
+			history: table.History, streamLag: in.Lag, tableLag: table.Stream.Lag, closed: core.Unknown, complete: core.Unknown,
+		}
+		w.Node.Advance = o.advance
+		in.Port.Attach(w, o.record)
+		table.Stream.Port.Attach(w, o.version)
+		var errs [3]error
+		o.waiting, errs[0] = newWaiting(&o.keyed, codecFor(w.Node, name, in.Values, false))
+		o.versions, errs[1] = state.NewSection(o.store, tagVersion, codecFor(w.Node, name, serde.Serde[serde.Optional[R]](optionalSerde[R]{table.Values}), false))
+		o.prunable, errs[2] = core.NewQueue(o.store, tagPrune, core.Nothing{})
+		return errors.Join(errs[:]...)
+	}
+	return out
+}
+
+type asOf[K, V, R, Out any] struct {
+	keyed[K]
+	Join[K, V, R, Out]
+	emit     core.Emit[K, Out]
+	waiting  *waiting[K, V]
+	versions *state.Section[serde.Optional[R]]
+	prunable *core.Queue[struct{}]
+
+	history, streamLag, tableLag int64
+	// closed is the stream's watermark less its lag.
+	closed int64
+	// complete is the time before which the log has given every version.
+	complete int64
+	rowKey   []byte
+}
+
+func (o *asOf[K, V, R, Out]) locate(key []byte, t int64) []byte {
+	o.rowKey = core.AppendTime(core.AppendSized(append(o.rowKey[:0], tagVersion...), key), t)
+	return o.rowKey
+}
+
+func (o *asOf[K, V, R, Out]) version(k K, v serde.Optional[R], m *core.Meta) error {
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	o.rowKey = appendSource(core.AppendTime(o.locate(key, m.Time), m.Origin), m.Source)
+	o.versions.Put(o.rowKey, m.Time, v)
+	o.prunable.Put(o.prunable.Key(m.Origin, o.rowKey), 0, struct{}{})
+	return nil
+}
+
+func (o *asOf[K, V, R, Out]) record(k K, v V, m *core.Meta) error {
+	if o.KeepLeft && (m.NullKey || o.keys.IsNull(k)) {
+		return sendJoined(o.node, &o.Join, o.emit, k, v, serde.Optional[R]{}, m)
+	}
+	if _, ok, err := o.encode(k, m); !ok {
+		return err
+	}
+	if deadline := m.Time + o.history; isLate(m, deadline, o.closed) {
+		countLate(o.node, m, deadline)
+		return nil
+	}
+	if m.Time < o.complete {
+		// It need not wait, unless others do: they may be earlier records of its key.
+		if head, err := o.waiting.queue.Head(); err != nil {
+			return o.check(m, err)
+		} else if head == nil {
+			return o.join(k, v, m)
+		}
+	}
+	return o.waiting.add(k, v, m)
+}
+
+func (o *asOf[K, V, R, Out]) join(k K, v V, m *core.Meta) error {
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	if m.Time >= o.complete {
+		o.node.Count(core.LookupsOffLog)
+	}
+	to := string(o.locate(key, m.Time+1))
+	var found serde.Optional[serde.Optional[R]]
+	for row, err := range o.versions.Scan(to[:len(to)-8], to, true) {
+		if err == nil && core.TimeAt(row.Key(), len(to)) <= m.Time {
+			found, err = loaded(o.versions, row)
+		}
+		if err != nil {
+			return o.check(m, err)
+		}
+		if found.Valid {
+			break
+		}
+	}
+	return sendJoined(o.node, &o.Join, o.emit, k, v, found.Value, m)
+}
+
+func (o *asOf[K, V, R, Out]) advance(int64) (out int64, done bool, err error) {
+	stream, table := o.node.Inputs[0], o.node.Inputs[1]
+	o.closed = max(o.closed, core.Back(stream.Watermark, o.streamLag))
+	o.complete = max(o.complete, core.Back(table.LogWatermark, o.tableLag))
+	known := core.Back(table.Watermark, o.tableLag)
+	until := known
+	if table.Idle {
+		until = core.End
+	}
+	next, err := o.waiting.release(until, o.join)
+	if out = min(stream.Watermark, next); err != nil || next < until {
+		return out, false, err
+	}
+	// No lookup will ask for a time before this, and no version will come for one.
+	done, err = drain(o.node, o.prunable, min(next, core.Back(min(o.closed, known), o.history)), o.prune)
+	return out, done, err
+}
+
+// prune removes the versions that one hides from every lookup to come, and that one too if it
+// is a delete.
+func (o *asOf[K, V, R, Out]) prune(_ int64, rowKey string) error {
+	version, _, err := lookUp(o.versions, []byte(rowKey))
+	if err != nil || !version.Valid {
+		return err
+	}
+	for row, err := range o.versions.Scan(rowKey[:len(rowKey)-versionSuffix], rowKey, false) {
+		if err != nil {
+			return err
+		}
+		o.versions.Delete(row.Key())
+	}
+	if !version.Value.Valid {
+		o.versions.Delete(rowKey)
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package op
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+)
+
+// Reach says that a left record at t matches right ones from t-Before to t+After.
+type Reach struct {
+	Before, After, Grace int64
+	Fault                error
+}
+
+// tagUnmatchable is followed by the last time that a partner of a record could have, and the
+// key of the record's row. That key is tagLeft or tagRight, the sized key, the time, the source
+// and a serial number, and its value is the [held] record.
+const tagUnmatchable = "x"
+
+// JoinStreams pairs the records of two streams that have the same key and are close in time.
+//
+// A pair is emitted when its second record arrives, and is the same whichever that is: it has
+// the later time and origin, and the left record's source and headers. A record stays until
+// every partner that is not late must have come, and only then is it known to be unmatched.
+func JoinStreams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R], name string, reach Reach, j Join[K, L, R, Out]) *plan.Stream[K, Out] {
+	want := common(left, right)
+	left, right = align(left, want, name+"-left", j.KeepLeft), align(right, want, name+"-right", j.KeepRight)
+	n := joinNode("join", name, left, right, j.Combine != nil)
+	n.Timed = true
+	n.Fault(reach.Fault)
+	n.AddStore(name, fmt.Sprintf("join from %s before to %s after", time.Duration(reach.Before)*time.Millisecond, time.Duration(reach.After)*time.Millisecond))
+	RequireValues(n, left)
+	RequireValues(n, right)
+	lag := max(left.Lag, right.Lag)
+	out := plan.Derive[K, Out](left, n)
+	out.Keys, out.Ordered, out.Lag = want.keys, false, lag
+	// An unmatched record comes out long after its time, and the watermark waits for that.
+	var wait int64
+	if j.KeepLeft {
+		wait, out.Lag = reach.After+reach.Grace+lag, 0
+	}
+	if j.KeepRight {
+		wait = max(wait, reach.Before+reach.Grace+lag)
+	}
+	n.Wire = func(w *plan.Wiring) error {
+		o := &streamJoin[K, L, R, Out]{Join: j, emit: out.Port.Emit(w)}
+		o.joinState = joinState[K]{keyed: newKeyed(w.Node, name, want.keys), grace: reach.Grace, closed: core.Unknown}
+		l := &side[L]{holder: holder[L]{values: codecFor(w.Node, name, left.Values, false)}, tag: tagLeft, before: reach.Before, after: reach.After, kept: j.KeepLeft}
+		r := &side[R]{holder: holder[R]{values: codecFor(w.Node, name, right.Values, false)}, tag: tagRight, before: reach.After, after: reach.Before, kept: j.KeepRight}
+		fromLeft := o.send
+		fromRight := func(k K, own serde.Optional[R], other serde.Optional[L], m, otherMeta *core.Meta) error {
+			return o.send(k, other, own, otherMeta, m)
+		}
+		left.Port.Attach(w, func(k K, v L, m *core.Meta) error { return arrive(&o.joinState, l, r, k, v, m, fromLeft) })
+		right.Port.Attach(w, func(k K, v R, m *core.Meta) error { return arrive(&o.joinState, r, l, k, v, m, fromRight) })
+		w.Node.Advance = func(watermark int64) (int64, bool, error) {
+			o.closed = max(o.closed, core.Back(watermark, lag))
+			done, err := drain(w.Node, o.queue, core.Back(o.closed, o.grace), func(_ int64, rowKey string) error {
+				if rowKey[:1] == tagLeft {
+					return expire(&o.joinState, l, rowKey, fromLeft)
+				}
+				return expire(&o.joinState, r, rowKey, fromRight)
+			})
+			if !done {
+				return core.Unknown, false, err
+			}
+			return core.Back(watermark, wait), true, err
+		}
+		var errs [3]error
+		l.rows, errs[0] = state.NewSection[held[L]](o.store, tagLeft, &l.holder)
+		r.rows, errs[1] = state.NewSection[held[R]](o.store, tagRight, &r.holder)
+		o.queue, errs[2] = core.NewQueue(o.store, tagUnmatchable, core.Nothing{})
+		return errors.Join(errs[:]...)
+	}
+	return out
+}
+
+// side is one input's records. Each matches the other side's from before its time to after.
+type side[V any] struct {
+	holder[V]
+	tag           string
+	before, after int64
+	// kept says that an unmatched record has a result.
+	kept bool
+}
+
+// joinState is the part of a stream join that does not depend on the values' types.
+type joinState[K any] struct {
+	keyed[K]
+	queue         *core.Queue[struct{}]
+	grace, closed int64
+	stem          []byte
+}
+
+type streamJoin[K, L, R, Out any] struct {
+	joinState[K]
+	Join[K, L, R, Out]
+	emit core.Emit[K, Out]
+	meta core.Meta
+}
+
+// sender emits the result for one of a side's records. The partner's metadata is nil if it has none.
+type sender[K, V, W any] func(k K, own serde.Optional[V], other serde.Optional[W], m, otherMeta *core.Meta) error
+
+func (o *streamJoin[K, L, R, Out]) send(k K, l serde.Optional[L], r serde.Optional[R], left, right *core.Meta) error {
+	o.meta = *cmp.Or(left, right)
+	if right != nil {
+		o.meta.Time, o.meta.Origin, o.meta.LogOrigin = max(o.meta.Time, right.Time), max(o.meta.Origin, right.Origin), max(o.meta.LogOrigin, right.LogOrigin)
+	}
+	out, err := o.result(k, l, r)
+	if err != nil {
+		return o.node.Reject(&o.meta, err)
+	}
+	return o.emit(k, out.Value, &o.meta)
+}
+
+func (o *joinState[K]) locate(tag string, key []byte, t int64) []byte {
+	o.stem = core.AppendTime(core.AppendSized(append(o.stem[:0], tag...), key), t)
+	return o.stem
+}
+
+// sourceIn returns the part of a row's key that starts with its source.
+func sourceIn(rowKey string) string { return rowKey[len(rowKey)-sourceSize-serialSize:] }
+
+// arrive stores a record and pairs it. Its cost is that of its matches: the other side's rows
+// are in order of time within each key.
+func arrive[K, V, W any](o *joinState[K], own *side[V], other *side[W], k K, v V, m *core.Meta, send sender[K, V, W]) error {
+	if own.kept && (m.NullKey || o.keys.IsNull(k)) {
+		return send(k, serde.Some(v), serde.Optional[W]{}, m, nil)
+	}
+	key, ok, err := o.encode(k, m)
+	if !ok {
+		return err
+	}
+	if deadline := m.Time + o.grace; isLate(m, deadline, o.closed) {
+		countLate(o.node, m, deadline)
+		return nil
+	}
+	from := string(o.locate(other.tag, key, m.Time-own.before))
+	to := string(o.locate(other.tag, key, m.Time+own.after+1))
+	rowKey, err := own.add(o.node, appendSource(o.locate(own.tag, key, m.Time), m.Source), hold(v, m), m)
+	if rowKey == nil {
+		return err
+	}
+	o.queue.Put(o.queue.Key(m.Time+own.after, rowKey), 0, struct{}{})
+	matched := false
+	var partnerMeta core.Meta
+	for row, err := range other.rows.Scan(from, to, false) {
+		if err == nil {
+			err = other.rows.Load(row)
+		}
+		if err == nil && !row.Value.matched {
+			err = other.markMatched([]byte(row.Key()))
+		}
+		if err != nil {
+			return o.check(m, err)
+		}
+		matched, partnerMeta = true, row.Value.meta(row.Time, sourceIn(row.Key()))
+		if err := send(k, serde.Some(v), serde.Some(row.Value.value), m, &partnerMeta); err != nil {
+			return err
+		}
+	}
+	if !matched {
+		return nil
+	}
+	return o.check(m, own.markMatched(rowKey))
+}
+
+func (s *side[V]) markMatched(rowKey []byte) error {
+	if !s.kept {
+		return nil
+	}
+	row, err := s.rows.Edit(rowKey)
+	if err == nil {
+		row.Value.matched = true
+	}
+	return err
+}
+
+// expire removes a record that can be matched no more, and emits it if it never was.
+func expire[K, V, W any](o *joinState[K], own *side[V], rowKey string, send sender[K, V, W]) error {
+	if !own.kept {
+		own.rows.Delete(rowKey)
+		return nil
+	}
+	r, t, err := lookUp(own.rows, []byte(rowKey))
+	if err != nil {
+		return err
+	}
+	if own.rows.Delete(rowKey); r.Value.matched {
+		return nil
+	}
+	k, err := o.decode(rowKey[len(own.tag)+2 : len(rowKey)-8-sourceSize-serialSize])
+	if err != nil {
+		return err
+	}
+	m := r.Value.meta(t, sourceIn(rowKey))
+	return send(k, serde.Some(r.Value.value), serde.Optional[W]{}, &m, nil)
+}

@@ -1,0 +1,109 @@
+package op
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/serde"
+)
+
+// Regroup sends a table's changes to the tasks of new keys. A row that stays in its group
+// makes one record, so that the aggregate never shows it missing. One that moves makes a
+// retraction and then an addition.
+func Regroup[K, V, K2, V2 any](in *plan.Table[K, V], name string, keys serde.Serde[K2], values serde.Serde[V2], fn func(K, V) (K2, V2)) *plan.Stream[K2, core.Change[V2]] {
+	in.NeedOld()
+	n := in.Changes.Next("group-by")
+	n.Name = name
+	n.Require(fn != nil, "its function")
+	n.Require(values != nil, "its value serde")
+	out := plan.Derive[K2, core.Change[V2]](in.Changes, n)
+	out.Keys, out.Values = keys, changeSerde[V2]{values}
+	n.Wire = func(w *plan.Wiring) error {
+		codec, emit := core.NewCodec(w.Node, keys, w.Plan.RepartitionTopic(name), true), out.Port.Emit(w)
+		var oldBytes, newBytes []byte
+		split := func(k K, c core.Change[V]) (from, to K2, mapped core.Change[V2], same bool, err error) {
+			defer core.Recover(&err)
+			if mapped.Old.Valid = c.Old.Valid; c.Old.Valid {
+				from, mapped.Old.Value = fn(k, c.Old.Value)
+			}
+			if mapped.New.Valid = c.New.Valid; c.New.Valid {
+				to, mapped.New.Value = fn(k, c.New.Value)
+			}
+			if c.Old.Valid && c.New.Valid && !codec.IsNull(from) && !codec.IsNull(to) {
+				if oldBytes, err = codec.Append(oldBytes[:0], from); err == nil {
+					newBytes, err = codec.Append(newBytes[:0], to)
+				}
+				same = bytes.Equal(oldBytes, newBytes)
+			}
+			return from, to, mapped, same, err
+		}
+		in.Changes.Port.Attach(w, func(k K, c core.Change[V], m *core.Meta) error {
+			from, to, mapped, same, err := split(k, c)
+			switch {
+			case err != nil:
+				return w.Node.Fail(m, err)
+			case same:
+				return emit(to, mapped, m)
+			case mapped.Old.Valid:
+				err = emit(from, core.Change[V2]{Old: mapped.Old}, m)
+			}
+			if err != nil || !mapped.New.Valid {
+				return err
+			}
+			return emit(to, core.Change[V2]{New: mapped.New}, m)
+		})
+		return nil
+	}
+	return strictly(Repartition(out, name, 0, false))
+}
+
+// Retracting returns the fold that keeps an aggregate of a regrouped table.
+func Retracting[V, A any](kind string, s serde.Serde[A], first func(V) A, add, remove func(A, V) A, own func(*core.Codec[A], V) (V, error)) Fold[core.Change[V], A] {
+	f := Fold[core.Change[V], A]{
+		Kind: kind, Serde: s,
+		First: func(c core.Change[V]) A { return first(c.New.Value) },
+		Add: func(a A, c core.Change[V]) A {
+			if c.Old.Valid {
+				a = remove(a, c.Old.Value)
+			}
+			if c.New.Valid {
+				a = add(a, c.New.Value)
+			}
+			return a
+		},
+		Starts: func(c core.Change[V]) bool { return c.New.Valid },
+	}
+	if own != nil {
+		f.Own = func(codec *core.Codec[A], c core.Change[V]) (_ core.Change[V], err error) {
+			if c.New.Valid {
+				c.New.Value, err = own(codec, c.New.Value)
+			}
+			return c, err
+		}
+	}
+	if s == nil || add == nil || remove == nil {
+		f.Fault = errors.New("it needs a serde, a function to add a value and one to remove it")
+	}
+	return f
+}
+
+// changeSerde writes the old and the new value, each as an optional field.
+type changeSerde[V any] struct{ values serde.Serde[V] }
+
+func (changeSerde[V]) Name() string { return "change" }
+
+func (s changeSerde[V]) Append(ctx *serde.Context, dst []byte, c core.Change[V]) ([]byte, error) {
+	dst, err := appendOptional(ctx, dst, s.values, c.Old)
+	if err != nil {
+		return dst, err
+	}
+	return appendOptional(ctx, dst, s.values, c.New)
+}
+
+func (s changeSerde[V]) Decode(ctx *serde.Context, src []byte) (core.Change[V], error) {
+	f := fields{rest: src}
+	c := core.Change[V]{Old: readOptional(ctx, &f, s.values), New: readOptional(ctx, &f, s.values)}
+	return c, f.err
+}

@@ -1,0 +1,125 @@
+package op
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/partitioner"
+	"github.com/kappa/kappa/processor"
+)
+
+// This file has what a processor can use besides stores. Each puts its part in the task into
+// core.Processor.Resources, where the user's constructor finds it.
+
+// Input is a further input of a processor. Its part in a task is a *processor.Func.
+type Input[K, V any] struct {
+	Name string
+	// Stream is nil if the input is a global table's changes, which watch then delivers.
+	Stream *plan.Stream[K, V]
+	watch  func(d *declaration, handle func(*custom) processor.Func[K, V])
+}
+
+func (in *Input[K, V]) declare(d *declaration) {
+	handle := func(p *custom) processor.Func[K, V] { return *core.Resource[*processor.Func[K, V]](&p.Processor, in) }
+	d.before = append(d.before, func(_ *plan.Wiring, p *custom) error {
+		p.Resources[in] = new(processor.Func[K, V])
+		return nil
+	})
+	d.after = append(d.after, func(_ *plan.Wiring, p *custom) error {
+		if handle(p) == nil {
+			return fmt.Errorf("input %q has no function; call its Handle in the constructor", in.Name)
+		}
+		return nil
+	})
+	if in.Stream == nil {
+		in.watch(d, handle)
+		return
+	}
+	placed := in.Stream
+	if !placed.Rekeyed {
+		d.placedBy = cmp.Or(d.placedBy, &placed.Partitioner)
+	}
+	d.inputs = append(d.inputs, func(by partitioner.Partitioner) (*plan.Node, int64) {
+		if d.byKey {
+			placed = align(placed, layout[K]{placed.Keys, by}, in.Name, false)
+		}
+		return placed.Port.Node, placed.Lag
+	})
+	d.after = append(d.after, func(w *plan.Wiring, p *custom) error {
+		placed.Port.Attach(w, handler(p, handle(p)))
+		return nil
+	})
+}
+
+// Watch returns the input that tells each task of a global table's changes. A store of the given
+// name has what the task has been told.
+func Watch[K, V, C any](g *Global[K, V], name string, convert func(core.Change[V]) C) *Input[K, C] {
+	return &Input[K, C]{Name: name, watch: func(d *declaration, handle func(*custom) processor.Func[K, C]) {
+		d.added = append(d.added, func(n *plan.Node, _ outputShape) {
+			g.ReadBy(n)
+			n.AddStore(name, "the rows seen of global table "+g.Topic.Name)
+		})
+		d.after = append(d.after, func(w *plan.Wiring, p *custom) (err error) {
+			fn := handle(p)
+			o := &watcher[K, V]{globalRows: g.open(w.Node), node: w.Node, tell: func(k K, c core.Change[V]) error {
+				return p.Callback(true, 0, 0, func() error {
+					return fn(processor.Record[K, C]{Key: k, Value: convert(c), Time: core.Time(p.Current.Time)})
+				})
+			}}
+			store, _ := w.Node.Task.Store(name)
+			o.told, err = state.NewSection(store, "", core.Text{})
+			p.watchers = append(p.watchers, o.catchUp)
+			return err
+		})
+	}}
+}
+
+// Output is a further output of a processor. Its part in a task is a processor.Forward.
+type Output[K, V any] struct {
+	// Stream is nil until a processor has declared the output.
+	Stream *plan.Stream[K, V]
+}
+
+func (o *Output[K, V]) declare(d *declaration) {
+	d.added = append(d.added, func(n *plan.Node, like outputShape) {
+		if o.Stream != nil {
+			n.Faultf("one of its outputs already belongs to %q; make one for each processor, and merge them", o.Stream.Port.Node.Name)
+		}
+		o.Stream = output[K, V](n, like)
+	})
+	d.before = append(d.before, func(w *plan.Wiring, p *custom) error {
+		p.Resources[o] = forwarder(p, o.Stream.Port.Emit(w))
+		return nil
+	})
+}
+
+// Readable is a table as a resource. Its part in a task is a *core.View.
+type Readable[K, V any] plan.Table[K, V]
+
+func (r *Readable[K, V]) declare(d *declaration) {
+	t := (*plan.Table[K, V])(r)
+	d.byKey, d.placedBy = true, &t.Changes.Partitioner
+	d.added = append(d.added, func(n *plan.Node, _ outputShape) {
+		Read(n, t)
+		if by := *d.placedBy; by.Name() != t.Changes.Partitioner.Name() {
+			n.Faultf("its tables place their keys by %s and by %s; give their topics the same partitioner", by.Name(), t.Changes.Partitioner.Name())
+		}
+		n.Caveat = "it sees a table as it is when a record arrives"
+	})
+	d.before = append(d.before, func(w *plan.Wiring, p *custom) (err error) {
+		p.Resources[r], err = t.View(w.Node)
+		return err
+	})
+}
+
+// declare makes a global table a resource. Its part in a task is a *core.View.
+func (g *Global[K, V]) declare(d *declaration) {
+	d.added = append(d.added, func(n *plan.Node, _ outputShape) { g.ReadBy(n) })
+	d.before = append(d.before, func(w *plan.Wiring, p *custom) error {
+		p.Resources[g] = g.View(w.Node)
+		return nil
+	})
+}

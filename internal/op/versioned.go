@@ -1,0 +1,95 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+)
+
+// Versioned is a table's versions, in the order in which they come.
+type Versioned[K, V any] struct {
+	Upserts[K, V]
+	// History is the grace for versions and for the records that look them up.
+	History int64
+}
+
+// NewVersioned drops the versions that have no key or are late, once for all consumers.
+func NewVersioned[K, V any](in Upserts[K, V], history int64, fault error) *Versioned[K, V] {
+	keyed := Step(in.Stream, "versions", true, func(n *core.Node, emit core.Emit[K, serde.Optional[V]]) core.Emit[K, serde.Optional[V]] {
+		keys := core.NewCodec(n, in.Stream.Keys, "", true)
+		return func(k K, v serde.Optional[V], m *core.Meta) error {
+			if dropNullKey(n, keys, k, m) {
+				return nil
+			}
+			if deadline := m.Time + history; isLate(m, deadline, core.Unknown) {
+				countLate(n, m, deadline)
+				return nil
+			}
+			return emit(k, v, m)
+		}
+	})
+	n := keyed.Port.Node
+	n.Fault(fault)
+	RequireKeys(n, in.Stream)
+	if in.Values == nil {
+		n.Faultf("the values from %q have no serde; call WithValueSerde on that stream", in.Stream.Port.Node.Name)
+	}
+	keyed.Keys = in.Stream.Keys
+	return &Versioned[K, V]{Upserts[K, V]{keyed, in.Values}, history}
+}
+
+const (
+	// tagNewest is followed by a key. The row's time is that of the key's newest version.
+	tagNewest = "n"
+	// tagDeleted is followed by the time of a delete and its key.
+	tagDeleted = "x"
+)
+
+// Latest is the table of each key's version with the highest time.
+func Latest[K, V any](in *Versioned[K, V], name string) *plan.Table[K, V] {
+	n := in.Stream.Next("newest")
+	n.Name, n.Timed = name+"-times", true
+	n.AddStore(n.Name, "the time of each key's newest version")
+	store := n.Name
+	out := plan.Derive[K, serde.Optional[V]](in.Stream, n)
+	out.Keys = in.Stream.Keys
+	n.Wire = func(w *plan.Wiring) error {
+		o, emit := newKeyed(w.Node, store, out.Keys), out.Port.Emit(w)
+		newest, err := state.NewSection(o.store, tagNewest, core.Text{})
+		if err != nil {
+			return err
+		}
+		deleted, err := core.NewQueue(o.store, tagDeleted, core.Nothing{})
+		var rowKey []byte
+		// The row's value is "-" after a delete, which has to be remembered while older versions may come.
+		const gone = "-"
+		in.Stream.Port.Attach(w, func(k K, v serde.Optional[V], m *core.Meta) error {
+			key, ok, err := o.encode(k, m)
+			if !ok {
+				return err
+			}
+			rowKey = append(append(rowKey[:0], tagNewest...), key...)
+			if row, err := newest.Find(rowKey); err != nil || row != nil && row.Time > m.Time {
+				return o.check(m, err)
+			}
+			if newest.Put(rowKey, m.Time, ""); !v.Valid {
+				newest.Put(rowKey, m.Time, gone)
+				deleted.Put(deleted.Key(m.Time, key), 0, struct{}{})
+			}
+			return emit(k, v, m)
+		})
+		w.Node.Advance = func(watermark int64) (int64, bool, error) {
+			done, err := drain(w.Node, deleted, core.Back(watermark, in.History+out.Lag), func(t int64, key string) error {
+				mark, at, err := lookUp(newest, []byte(tagNewest+key))
+				if at == t && mark.Value == gone {
+					newest.Delete(tagNewest + key)
+				}
+				return err
+			})
+			return watermark, done, err
+		}
+		return err
+	}
+	return Keep(Upserts[K, V]{out, in.Values}, name)
+}

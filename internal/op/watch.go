@@ -1,0 +1,99 @@
+package op
+
+import (
+	"slices"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/serde"
+)
+
+// watcher tells one task of a global table's changes.
+//
+// The table is outside every transaction, so the task keeps its own record of the rows that it has
+// been told of, and commits that with what it did about them. A change is whatever differs between
+// the two. So it is acted on once, through crashes and moves, and a new task hears of every row.
+type watcher[K, V any] struct {
+	*globalRows[K, V]
+	node *core.Node
+	told *state.Section[string]
+	// version is the table's when todo was last filled.
+	version uint64
+	// todo has the keys that may differ.
+	todo []string
+	tell func(K, core.Change[V]) error
+}
+
+// catchUp tells of changes until there are none or the task is full.
+func (w *watcher[K, V]) catchUp() (done bool, err error) {
+	if len(w.todo) == 0 {
+		var complete bool
+		if w.todo, w.version, complete = w.source.Since(w.version); !complete {
+			if w.todo, err = w.differing(); err != nil {
+				return false, err
+			}
+		}
+	}
+	for ; len(w.todo) > 0; w.todo = w.todo[1:] {
+		if w.node.Task.Full() {
+			return false, nil
+		}
+		if err := w.compare([]byte(w.todo[0])); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// differing compares the whole table with what was told.
+func (w *watcher[K, V]) differing() (keys []string, err error) {
+	err = w.scan("", "", false, func(key, value []byte) (bool, error) {
+		old, _, err := lookUp(w.told, key)
+		if !old.Valid || old.Value != string(value) {
+			keys = append(keys, string(key))
+		}
+		return true, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for row, err := range w.told.Scan("", "", false) {
+		var value []byte
+		if err == nil {
+			value, err = w.bytes([]byte(row.Key()))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if value == nil {
+			keys = append(keys, row.Key())
+		}
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+func (w *watcher[K, V]) compare(key []byte) error {
+	value, err := w.bytes(key)
+	if err != nil {
+		return err
+	}
+	is := serde.Optional[string]{Value: string(value), Valid: value != nil}
+	was, _, err := lookUp(w.told, key)
+	if err != nil || was == is {
+		return err
+	}
+	var c core.Change[V]
+	k, err := w.key(key)
+	if err == nil && was.Valid {
+		c.Old, err = w.value(key, append([]byte{}, was.Value...))
+	}
+	if err == nil {
+		c.New, err = w.value(key, value)
+	}
+	if err != nil {
+		return err
+	}
+	replace(w.told, key, 0, is)
+	return w.tell(k, c)
+}

@@ -1,0 +1,64 @@
+package kstream
+
+import (
+	"errors"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/serde"
+)
+
+// JoinWindow says how close in event time two records must be to join.
+type JoinWindow core.Handle[op.Reach]
+
+// Within matches a left record at t with the right ones from t-before to t+after, both
+// inclusive.
+func Within(before, after time.Duration) JoinWindow {
+	b, errBefore := span.Millis("the time before", before, 0)
+	a, errAfter := span.Millis("the time after", after, 0)
+	return JoinWindow(core.Hide(op.Reach{Before: b, After: a, Fault: errors.Join(errBefore, errAfter)}))
+}
+
+// WithGrace accepts records whose partition's watermark had passed their time by up to d. The
+// default is none, so only the topics' delays allow for disorder. Later records are dropped and
+// counted; [Stream.SplitLate] can take them out beforehand.
+func (w JoinWindow) WithGrace(d time.Duration) JoinWindow {
+	reach := w.inner()
+	var err error
+	reach.Grace, err = span.Millis("the grace period", d, 0)
+	reach.Fault = errors.Join(reach.Fault, err)
+	return JoinWindow(core.Hide(reach))
+}
+
+func (w JoinWindow) inner() op.Reach { return core.Handle[op.Reach](w).Get() }
+
+// Join emits a record for each pair of a left and a right record with the same key within the
+// window. It has the later of their times, and the left one's headers. Both streams are kept in a
+// store of the given name for as long as they can match.
+//
+// A side that is re-keyed, or placed otherwise than the other, is repartitioned as name-left or
+// name-right. Records without a key are dropped and counted.
+func Join[K, L, R, Out any](left Stream[K, L], right Stream[K, R], name string, within JoinWindow, joiner func(K, L, R) Out) Stream[K, Out] {
+	return wrap(op.JoinStreams(left.inner(), right.inner(), name, within.inner(), op.Inner(joiner)))
+}
+
+// LeftJoin is [Join], and also emits each left record that has no partner: once, when the
+// watermark shows that none can come. One without a key is emitted at once.
+func LeftJoin[K, L, R, Out any](left Stream[K, L], right Stream[K, R], name string, within JoinWindow, joiner func(K, L, serde.Optional[R]) Out) Stream[K, Out] {
+	return wrap(op.JoinStreams(left.inner(), right.inner(), name, within.inner(), op.Left(joiner)))
+}
+
+// OuterJoin is [LeftJoin] for both sides.
+func OuterJoin[K, L, R, Out any](left Stream[K, L], right Stream[K, R], name string, within JoinWindow, joiner func(K, serde.Optional[L], serde.Optional[R]) Out) Stream[K, Out] {
+	return wrap(op.JoinStreams(left.inner(), right.inner(), name, within.inner(), op.Outer(joiner)))
+}
+
+// SplitLate parts the stream into the records that a join with this grace, or a versioned table
+// with this history, accepts, and those that it would drop as late. The late ones are counted.
+func (s Stream[K, V]) SplitLate(grace time.Duration) (inTime, late Stream[K, V]) {
+	ms, err := span.Millis("the grace period", grace, 0)
+	accepted, dropped := op.SplitLate(s.inner(), ms, err)
+	return wrap(accepted), wrap(dropped)
+}

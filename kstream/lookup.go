@@ -1,0 +1,60 @@
+package kstream
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/serde"
+)
+
+// JoinTable joins each record to its key's current row. Records that find none, or have no key,
+// are dropped and counted. Changes to the table emit nothing.
+//
+// A task reads the two in order of time, the table first on a tie, and waits for whichever has
+// unread records. Still, what is current depends on timing: for an answer that a replay repeats,
+// use [JoinAsOf]. A stream that is re-keyed, or placed otherwise than the table, is repartitioned
+// under the given name.
+func JoinTable[K, V, R, Out any](s Stream[K, V], table ktable.Table[K, R], name string, joiner func(K, V, R) Out) Stream[K, Out] {
+	return wrap(op.JoinTable(s.inner(), innerTable(table), name, op.Inner(joiner)))
+}
+
+// LeftJoinTable is [JoinTable] that keeps every record.
+func LeftJoinTable[K, V, R, Out any](s Stream[K, V], table ktable.Table[K, R], name string, joiner func(K, V, serde.Optional[R]) Out) Stream[K, Out] {
+	return wrap(op.JoinTable(s.inner(), innerTable(table), name, op.Left(joiner)))
+}
+
+// JoinAsOf joins each record to its key's row as of the record's time. Records that find none, or
+// have no key, are dropped and counted, as are those that are late by more than the table's history.
+//
+// A record waits in a store of the given name until the table's watermark has passed its time. It
+// then sees the newest version whose time is not after its own, among those that came before the
+// table's watermark passed that time. So the answer is a function of the log. If the table is idle,
+// the record does not wait, and is counted in LookupsOffLog.
+func JoinAsOf[K, V, R, Out any](s Stream[K, V], table ktable.Versioned[K, R], name string, joiner func(K, V, R) Out) Stream[K, Out] {
+	return wrap(op.JoinAsOf(s.inner(), innerVersioned(table), name, op.Inner(joiner)))
+}
+
+// LeftJoinAsOf is [JoinAsOf] that keeps every record that is not late.
+func LeftJoinAsOf[K, V, R, Out any](s Stream[K, V], table ktable.Versioned[K, R], name string, joiner func(K, V, serde.Optional[R]) Out) Stream[K, Out] {
+	return wrap(op.JoinAsOf(s.inner(), innerVersioned(table), name, op.Left(joiner)))
+}
+
+// JoinGlobal joins each record to the current row of a global table, under the key that key
+// returns. It needs no repartition. Records that find no row, or for which key returns false, are
+// dropped and counted.
+func JoinGlobal[K, V, G, R, Out any](s Stream[K, V], table ktable.Global[G, R], key func(K, V) (G, bool), joiner func(K, V, R) Out) Stream[K, Out] {
+	return wrap(op.JoinGlobal(s.inner(), innerGlobal(table), key, op.Inner(joiner)))
+}
+
+// LeftJoinGlobal is [JoinGlobal] that keeps every record.
+func LeftJoinGlobal[K, V, G, R, Out any](s Stream[K, V], table ktable.Global[G, R], key func(K, V) (G, bool), joiner func(K, V, serde.Optional[R]) Out) Stream[K, Out] {
+	return wrap(op.JoinGlobal(s.inner(), innerGlobal(table), key, op.Left(joiner)))
+}
+
+func innerVersioned[K, V any](t ktable.Versioned[K, V]) *op.Versioned[K, V] {
+	return core.Handle[*op.Versioned[K, V]](t).Get()
+}
+
+func innerGlobal[K, V any](t ktable.Global[K, V]) *op.Global[K, V] {
+	return core.Handle[*op.Global[K, V]](t).Get()
+}

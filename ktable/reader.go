@@ -1,0 +1,65 @@
+package ktable
+
+import (
+	"iter"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/store"
+)
+
+// ID implements [processor.Resource].
+func (t Table[K, V]) ID() processor.ID { return op.ID((*op.Readable[K, V])(t.inner())) }
+
+// Open returns the rows of the table that are in the processor's task. List the table in
+// kstream.Process, and call Open in the constructor.
+//
+// Of a windowed table, it reads the windows that are open or retained, whether emitted or not, and
+// scans them in order of time.
+func (t Table[K, V]) Open(ctx processor.Context) *Reader[K, V] {
+	return open[K, V](ctx, (*op.Readable[K, V])(t.inner()))
+}
+
+func (g Global[K, V]) inner() *op.Global[K, V] { return core.Handle[*op.Global[K, V]](g).Get() }
+
+// ID implements [processor.Resource].
+func (g Global[K, V]) ID() processor.ID { return op.ID(g.inner()) }
+
+// Open returns all the table's rows. List the table in kstream.Process, and call Open in the
+// constructor.
+func (g Global[K, V]) Open(ctx processor.Context) *Reader[K, V] { return open[K, V](ctx, g.inner()) }
+
+func open[K, V any](ctx processor.Context, resource any) *Reader[K, V] {
+	p := core.Handle[*core.Processor](ctx).Get()
+	return &Reader[K, V]{p: p, view: core.Resource[*core.View[K, V]](p, resource)}
+}
+
+// Reader reads a table from a processor. The values that it returns must not be altered. Its errors
+// are as in package store.
+type Reader[K, V any] struct {
+	p    *core.Processor
+	view *core.View[K, V]
+	key  []byte
+}
+
+// Get returns the key's value, if it has one.
+func (r *Reader[K, V]) Get(key K) (value V, ok bool, err error) {
+	if r.key, err = core.AppendKey(r.view.Keys, r.key[:0], key); err != nil {
+		return value, false, err
+	}
+	v, err := r.view.Get(key, r.key)
+	return v.Value, v.Valid && err == nil, r.p.Check(err)
+}
+
+// Scan yields the rows in a range of keys.
+func (r *Reader[K, V]) Scan(keys store.Range[K]) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		selected := core.Handle[core.Range[K]](keys).Get()
+		from, to, empty, err := selected.Bounds(r.view.Keys)
+		if err == nil && !empty {
+			err = r.view.Scan(from, to, selected.Reverse, yield)
+		}
+		_ = r.p.Check(err) // it ends the task, which notices when the processor returns
+	}
+}

@@ -1,0 +1,67 @@
+package ktable
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/op"
+	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/topology"
+)
+
+// From reads a topic as a table: each record sets its key's value, in the order of the log, and a
+// null deletes the key. Records without a key are dropped and counted. A null has no value to take
+// an event time from, so it has its Kafka timestamp.
+//
+// The table has a store, of the given name, only if something looks rows up in it or needs their old
+// values. Such a store starts empty if it is added to a running application: use a new ID then.
+func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], name string) Table[K, V] {
+	return wrap(op.Keep(upserts(t, topic, false), name))
+}
+
+// Preloaded is [From] for a table that a task reads to its end before it takes any other input,
+// whatever the timestamps. It suits reference data that was loaded after the events it describes.
+func Preloaded[K, V any](t *topology.Topology, topic topology.Topic[K, V], name string) Table[K, V] {
+	return wrap(op.Keep(upserts(t, topic, true), name))
+}
+
+func graph(t *topology.Topology) *plan.Graph { return core.Handle[*plan.Graph](*t).Get() }
+
+func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
+	return core.Handle[plan.Topic[K, V]](t).Get()
+}
+
+func upserts[K, V any](t *topology.Topology, topic topology.Topic[K, V], first bool) op.Upserts[K, V] {
+	return op.UpsertsOf(graph(t), innerTopic(topic), first)
+}
+
+// Versioned is a table with a past: each record is its key's value from its event time on, and a
+// null is a delete from then on. kstream.JoinAsOf looks rows up in it by time.
+type Versioned[K, V any] core.Handle[*op.Versioned[K, V]]
+
+// VersionedFrom reads a topic as a versioned table. A version, or a record that looks one up, is
+// late if its partition's watermark had passed its time by more than history; it is then dropped and
+// counted. Older versions are removed, but for each key's last. The topic must keep that much history
+// uncompacted for a replay to find it.
+func VersionedFrom[K, V any](t *topology.Topology, topic topology.Topic[K, V], history time.Duration) Versioned[K, V] {
+	ms, err := span.Millis("the history", history, 0)
+	return Versioned[K, V](core.Hide(op.NewVersioned(upserts(t, topic, false), ms, err)))
+}
+
+// Latest returns the table of each key's version with the highest time, so that one which comes out
+// of order changes nothing. Its stores are name-times and, if it needs one, name.
+func (v Versioned[K, V]) Latest(name string) Table[K, V] {
+	return wrap(op.Latest(core.Handle[*op.Versioned[K, V]](v).Get(), name))
+}
+
+// Global is a table of which every instance has all the rows, so that it can be read by any key
+// without a repartition. It is loaded to its end before any task starts, and then follows its topic
+// outside transactions and event time.
+type Global[K, V any] core.Handle[*op.Global[K, V]]
+
+// GlobalFrom reads a topic as a global table. A null deletes its key. Rows are decoded when they are
+// read, and one that cannot be decoded stops the application.
+func GlobalFrom[K, V any](t *topology.Topology, topic topology.Topic[K, V]) Global[K, V] {
+	return Global[K, V](core.Hide(&op.Global[K, V]{Graph: graph(t), Topic: innerTopic(topic)}))
+}
