@@ -108,8 +108,8 @@ func TestEveryCallsOnceForTheLastMultiplePassed(t *testing.T) {
 	d, err := kappatest.New(top, kappatest.Options{Start: second(103)})
 	require.NoError(t, err)
 	topotest.Pipe(t, d, in, "@3", "@9.999", "@10", "@47")
-	for _, by := range []time.Duration{6, 1, 25} {
-		require.NoError(t, d.AdvanceClock(by*time.Second))
+	for _, by := range []time.Duration{6 * time.Second, time.Second, 25 * time.Second} {
+		require.NoError(t, d.AdvanceClock(by))
 	}
 	require.NoError(t, d.Restart())
 	require.NoError(t, d.Finish())
