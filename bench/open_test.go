@@ -43,7 +43,7 @@ const (
 var openInput = topology.NewTopic("in", serde.Int64(), serde.String())
 
 func countWindows(in kstream.Stream[int64, string], spec window.Spec) {
-	in.GroupByKey().Window(spec).Count("counts").To(topology.NewTopic("out", window.KeySerde(spec, serde.Int64()), serde.Int64()))
+	kstream.GroupByKey(in).Window(spec).Count("counts").To(topology.NewTopic("out", window.KeySerde(spec, serde.Int64()), serde.Int64()))
 }
 
 func keepWindows(t *topology.Topology, keep time.Duration) {

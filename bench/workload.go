@@ -44,7 +44,7 @@ var workloads = []workload{
 	{
 		name: "count", target: 2.5,
 		build: func(in kstream.Stream[string, string], out string) {
-			in.GroupByKey().Count("counts").To(topology.NewTopic(out, serde.String(), serde.Int64()))
+			kstream.GroupByKey(in).Count("counts").To(topology.NewTopic(out, serde.String(), serde.Int64()))
 		},
 		tally:  func() tally { return lastCounts{} },
 		expect: func(t tally, key, _ []byte) { t.(lastCounts)[string(key)]++ },

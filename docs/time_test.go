@@ -53,7 +53,7 @@ func TestRecordByRecord(t *testing.T) {
 			watermark = ctx.Watermark
 			return func(click) error { return nil }
 		})
-		w := mode(stream.GroupByKey().Window(windows))
+		w := mode(kstream.GroupByKey(stream).Window(windows))
 		kstream.FromTable(w.Count("counts")).Peek(func(k window.Key[string], n int64) {
 			emitted = append(emitted, fmt.Sprintf("[%d,%d)=%d", k.Start.Unix(), k.End.Unix(), n))
 		})

@@ -45,7 +45,7 @@ func copyJob(id string) *topology.Topology {
 // countJob counts records by key.
 func countJob(id string) *topology.Topology {
 	t := topology.New()
-	kstream.From(t, textTopic(inputOf(id))).GroupByKey().Count(storeName).To(countsTopic(id))
+	kstream.GroupByKey(kstream.From(t, textTopic(inputOf(id)))).Count(storeName).To(countsTopic(id))
 	return t
 }
 

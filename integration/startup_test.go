@@ -48,7 +48,7 @@ func TestMismatchedPartitionCountsAreNamed(t *testing.T) {
 	wide := r.id + "-wide"
 	kafkatest.CreateTopic(t, r.brokers, wide, 8, nil)
 	job := topology.New()
-	kstream.From(job, textTopic(r.in), textTopic(wide)).GroupByKey().Count(storeName).To(countsTopic(r.id))
+	kstream.GroupByKey(kstream.From(job, textTopic(r.in), textTopic(wide))).Count(storeName).To(countsTopic(r.id))
 	err := r.start(job, r.config()).wait()
 	for _, want := range []string{r.in + ", which has 4", wide + ", which has 8", "repartition"} {
 		require.ErrorContains(t, err, want)

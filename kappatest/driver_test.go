@@ -77,7 +77,7 @@ func TestMisuseNamesTheFix(t *testing.T) {
 	require.ErrorContains(t, err, "Options.Start is 1969")
 
 	top := topology.New()
-	counts := kstream.From(top, in).GroupByKey().Count("n")
+	counts := kstream.GroupByKey(kstream.From(top, in)).Count("n")
 	derived := ktable.MapValues(counts, func(_ string, n int64) int64 { return -n })
 	d := topotest.Start(t, top, nil)
 	require.ErrorContains(t, kappatest.Pipe(d, out, record{}), "does not read topic out")

@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/window"
 )
 
 // Groups is what can be aggregated: records with keys of type K and values of
@@ -65,6 +66,13 @@ func Aggregate[K, V, R, A any](g Groups[K, V, R], name string, a Aggregator[V, A
 	return fold(g, name, f)
 }
 
+// Reduce combines each group's values, in a store of the given name. combine may change and
+// return its first argument.
+func Reduce[K, V, R any](g Groups[K, V, R], name string, combine func(V, V) V) ktable.Table[R, V] {
+	spec, _ := g.groups()
+	return fold(g, name, reducing(spec.values, combine))
+}
+
 func counting[V any]() op.Fold[V, int64] {
 	return op.Fold[V, int64]{
 		Kind: "count", Serde: serde.Int64(),
@@ -93,17 +101,22 @@ func fold[K, V, R, A any](g Groups[K, V, R], name string, f op.Fold[V, A]) ktabl
 	spec, _ := g.groups()
 	var table any
 	switch {
-	case spec.parts != nil:
-		table = op.Chain(spec.parts(name), name, op.Chaining{Windows: *spec.windows}, f)
 	case spec.windows != nil:
-		var late *plan.Stream[K, V]
-		table, late = op.Window(op.ByKey(spec.stream, name), name, *spec.windows, f)
-		*spec.late = cmp.Or(*spec.late, late)
+		table = foldWindows(spec, name, f)
 	case spec.every != nil:
 		table = op.CountWindow(op.ByKey(spec.stream, name), name, int64(*spec.every), f)
 	default:
 		table = op.Aggregate(op.ByKey(spec.stream, name), name, f)
 	}
 	// Each implementation of Groups has the R that its operator gives.
-	return ktable.Table[R, A](core.Hide(table.(*plan.Table[R, A])))
+	return wrapTable(table.(*plan.Table[R, A]))
+}
+
+func foldWindows[K, V, A any](spec groups[K, V], name string, f op.Fold[V, A]) *plan.Table[window.Key[K], A] {
+	if spec.parts != nil {
+		return op.Chain(spec.parts(name), name, op.Chaining{Windows: *spec.windows}, f)
+	}
+	table, late := op.Window(op.ByKey(spec.stream, name), name, *spec.windows, f)
+	*spec.late = cmp.Or(*spec.late, late)
+	return table
 }

@@ -22,7 +22,7 @@ func requireRows[K, V any](t *testing.T, d *kappatest.Driver, table ktable.Table
 }
 
 func TestATableEmitsEachKeyOncePerCommit(t *testing.T) {
-	d := topotest.Start(t, build(func(s stream) { s.GroupByKey().Reduce("all", concat).To(out) }), nil)
+	d := topotest.Start(t, build(func(s stream) { kstream.Reduce(kstream.GroupByKey(s), "all", concat).To(out) }), nil)
 	topotest.Batch(t, d, in, "a=1@9", "b=2@2", "a=3@3")
 	outputs := topotest.Outputs(t, d, out)
 	require.Equal(t, []string{"a=13", "b=2"}, topotest.Strings(outputs))
@@ -40,7 +40,7 @@ func TestNullKeysAreDroppedAndEmptyKeysAreNot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			top := topology.New()
-			counts := before(kstream.From(top, in)).GroupByKey().Count("n")
+			counts := kstream.GroupByKey(before(kstream.From(top, in))).Count("n")
 			d := topotest.Start(t, top, nil)
 			topotest.Pipe(t, d, in, "null=1", "=2")
 			require.NoError(t, d.Restart())
@@ -67,7 +67,7 @@ func TestANullAggregateDeletesItsRow(t *testing.T) {
 	values := serde.Nullable(serde.String())
 	nullable := topology.NewTopic("out", serde.String(), values)
 	top := topology.New()
-	table := kstream.Aggregate(kstream.From(top, in).GroupByKey(), "latest", kstream.Aggregator[string, latest]{
+	table := kstream.Aggregate(kstream.GroupByKey(kstream.From(top, in)), "latest", kstream.Aggregator[string, latest]{
 		Serde: values,
 		Add:   func(_ latest, v string) latest { return latest{Value: v, Valid: v != "gone"} },
 	})
@@ -94,7 +94,7 @@ func TestAggregatesShareNoMemoryWithRecords(t *testing.T) {
 		tallies := kstream.MapValues(s, func(_, v string) tally { return tally{v: 1} }).
 			WithValueSerde(serde.JSON[tally]()).
 			Peek(func(_ string, v tally) { inputs = append(inputs, v) })
-		kstream.Changes(tallies.GroupByKey().Reduce("sum", add)).
+		kstream.Changes(kstream.Reduce(kstream.GroupByKey(tallies), "sum", add)).
 			Peek(func(_ string, c ktable.Change[tally]) { changes = append(changes, c) })
 	}), nil)
 	topotest.Pipe(t, d, in, "a=x")
@@ -108,7 +108,7 @@ func TestAggregatesShareNoMemoryWithRecords(t *testing.T) {
 
 func TestEachKeyStartsFromItsOwnInit(t *testing.T) {
 	top := topology.New()
-	table := kstream.Aggregate(kstream.From(top, in).GroupByKey(), "seen", kstream.Aggregator[string, map[string]bool]{
+	table := kstream.Aggregate(kstream.GroupByKey(kstream.From(top, in)), "seen", kstream.Aggregator[string, map[string]bool]{
 		Serde: serde.JSON[map[string]bool](),
 		Init:  func() map[string]bool { return map[string]bool{} },
 		Add: func(seen map[string]bool, v string) map[string]bool {

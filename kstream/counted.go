@@ -1,6 +1,7 @@
 package kstream
 
 import (
+	"github.com/kappa/kappa/internal/op"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/window"
 )
@@ -9,12 +10,12 @@ import (
 type Counted[K, V any] struct{ spec groups[K, V] }
 
 // CountWindow groups each key's records n at a time, in the order in which they come:
-// put [Stream.OrderByTime] first for a replay to make the same groups.
+// put [OrderByTime] first for a replay to make the same groups.
 //
 // A window is emitted once, when it is full, with the time of its last record. An
 // unfinished one is emitted only when a bounded run closes all windows. Each key's
 // number of records is kept for good.
-func (g Grouped[K, V]) CountWindow(n int) Counted[K, V] {
+func CountWindow[K, V any](g Grouped[K, V], n int) Counted[K, V] {
 	spec, _ := g.groups()
 	spec.every = &n
 	return Counted[K, V]{spec}
@@ -22,13 +23,7 @@ func (g Grouped[K, V]) CountWindow(n int) Counted[K, V] {
 
 // Count counts the records of each window, in a store of the given name.
 func (c Counted[K, V]) Count(name string) ktable.Table[window.Nth[K], int64] {
-	return fold(c, name, counting[V]())
-}
-
-// Reduce combines the values of each window, in a store of the given name. combine may
-// change and return its first argument.
-func (c Counted[K, V]) Reduce(name string, combine func(V, V) V) ktable.Table[window.Nth[K], V] {
-	return fold(c, name, reducing(c.spec.values, combine))
+	return wrapTable(op.CountWindow(op.ByKey(c.spec.stream, name), name, int64(*c.spec.every), counting[V]()))
 }
 
 func (c Counted[K, V]) groups() (groups[K, V], window.Nth[K]) { return c.spec, window.Nth[K]{} }

@@ -15,8 +15,8 @@ import (
 // Records without a key are dropped and counted.
 //
 // Which of the duplicates is kept depends on the order of arrival, unless
-// [Stream.OrderByTime] comes first. Its stores are named name and name-expiry.
-func (s Stream[K, V]) Deduplicate(name string, period time.Duration) Stream[K, V] {
+// [OrderByTime] comes first. Its stores are named name and name-expiry.
+func Deduplicate[K, V any](s Stream[K, V], name string, period time.Duration) Stream[K, V] {
 	in := op.ByKey(s.inner(), name)
 	seen := store.NewKeyValue(name, in.Keys, serde.Unit()).WithTTL(period)
 	nulls, _ := in.Keys.(serde.NullAware[K])

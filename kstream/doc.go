@@ -1,8 +1,9 @@
 // Package kstream describes computations over streams of records. Start with
 // [From], and read [Stream] next.
 //
-// An operator is a method of [Stream] unless it brings in a new type, which a Go
-// method cannot; then it is a function that takes the stream first.
+// An operator that brings in a new type or keeps state is a function that takes the
+// stream first, and the others are methods of [Stream]. A Go method cannot have type
+// parameters, and is compiled for every type of stream whether it is used or not.
 //
 // Predicates, key functions and aggregators must be pure: they run on several
 // goroutines, may run again after a failure, and must not alter their input. A

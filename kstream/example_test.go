@@ -129,15 +129,15 @@ func ExampleGroupBy() {
 
 func ExampleGrouped_Count() {
 	t := topology.New()
-	kstream.From(t, in).GroupByKey().Count("visits").To(numbers)
+	kstream.GroupByKey(kstream.From(t, in)).Count("visits").To(numbers)
 
 	show(run(t, "ann=home", "bob=home", "ann=cart"), numbers)
 	// Output: [ann=1 bob=1 ann=2]
 }
 
-func ExampleGrouped_Reduce() {
+func ExampleReduce() {
 	t := topology.New()
-	kstream.From(t, in).GroupByKey().Reduce("paths", func(path, page string) string { return path + ">" + page }).To(out)
+	kstream.Reduce(kstream.GroupByKey(kstream.From(t, in)), "paths", func(path, page string) string { return path + ">" + page }).To(out)
 
 	show(run(t, "ann=home", "ann=cart"), out)
 	// Output: [ann=home ann=home>cart]
@@ -146,7 +146,7 @@ func ExampleGrouped_Reduce() {
 func ExampleAggregate() {
 	pages := topology.NewTopic("pages", serde.String(), serde.JSON[[]string]())
 	t := topology.New()
-	kstream.Aggregate(kstream.From(t, in).GroupByKey(), "seen", kstream.Aggregator[string, []string]{
+	kstream.Aggregate(kstream.GroupByKey(kstream.From(t, in)), "seen", kstream.Aggregator[string, []string]{
 		Serde: serde.JSON[[]string](),
 		Add: func(seen []string, page string) []string {
 			seen = append(seen, page)
@@ -163,7 +163,7 @@ func ExampleGrouped_Window() {
 	minute := window.Tumbling(time.Minute)
 	counts := topology.NewTopic("counts", window.KeySerde(minute, serde.String()), serde.Int64())
 	t := topology.New()
-	kstream.From(t, in).GroupByKey().Window(minute).Count("per-minute").To(counts)
+	kstream.GroupByKey(kstream.From(t, in)).Window(minute).Count("per-minute").To(counts)
 
 	for _, r := range read(run(t, "ann=home@10", "ann=cart@50", "ann=pay@70"), counts) {
 		fmt.Println(r.Key.Start.Format("15:04"), r.Key.Key, r.Value)
@@ -175,7 +175,7 @@ func ExampleGrouped_Window() {
 
 func ExampleFromTable() {
 	t := topology.New()
-	visits := kstream.From(t, in).GroupByKey().Count("visits")
+	visits := kstream.GroupByKey(kstream.From(t, in)).Count("visits")
 	kstream.FromTable(visits).Filter(func(_ string, n int64) bool { return n > 1 }).To(numbers)
 
 	show(run(t, "ann=home", "bob=home", "ann=cart"), numbers)
@@ -184,7 +184,7 @@ func ExampleFromTable() {
 
 func ExampleChanges() {
 	t := topology.New()
-	cities := kstream.From(t, in).GroupByKey().Reduce("cities", func(_, latest string) string { return latest })
+	cities := kstream.Reduce(kstream.GroupByKey(kstream.From(t, in)), "cities", func(_, latest string) string { return latest })
 	moves := kstream.Changes(cities).Filter(func(_ string, c ktable.Change[string]) bool { return c.Old.Valid })
 	kstream.MapValues(moves, func(_ string, c ktable.Change[string]) string { return c.Old.Value + ">" + c.New.Value }).To(out)
 

@@ -12,21 +12,17 @@ import (
 type Grouped[K, V any] struct{ stream *plan.Stream[K, V] }
 
 // GroupByKey groups the records by the keys they have.
-func (s Stream[K, V]) GroupByKey() Grouped[K, V] { return Grouped[K, V]{s.inner()} }
+func GroupByKey[K, V any](s Stream[K, V]) Grouped[K, V] { return Grouped[K, V]{s.inner()} }
 
 // GroupBy groups the records by the key that fn returns, through a repartition
-// topic of the given name. It is [KeyBy] and [Stream.GroupByKey] in one.
+// topic of the given name. It is [KeyBy] and [GroupByKey] in one.
 func GroupBy[K, V, K2 any](s Stream[K, V], name string, keys serde.Serde[K2], fn func(K, V) K2) Grouped[K2, V] {
 	return Grouped[K2, V]{op.ByKey(KeyBy(s, keys, fn).Named(name).inner(), name)}
 }
 
 // Count counts each key's records, in a store of the given name.
-func (g Grouped[K, V]) Count(name string) ktable.Table[K, int64] { return fold(g, name, counting[V]()) }
-
-// Reduce combines each key's values, in a store of the given name. combine may
-// change and return its first argument.
-func (g Grouped[K, V]) Reduce(name string, combine func(V, V) V) ktable.Table[K, V] {
-	return fold(g, name, reducing(g.stream.Values, combine))
+func (g Grouped[K, V]) Count(name string) ktable.Table[K, int64] {
+	return wrapTable(op.Aggregate(op.ByKey(g.stream, name), name, counting[V]()))
 }
 
 func (g Grouped[K, V]) groups() (groups[K, V], K) {

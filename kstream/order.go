@@ -16,7 +16,7 @@ import (
 // its source partition's watermark had already done so when it was read. Late records
 // are counted, and go to the second stream. A record that fails after its release cannot
 // be skipped, and stops the application: check records before this step.
-func (s Stream[K, V]) OrderByTime(name string, grace time.Duration) (ordered, late Stream[K, V]) {
+func OrderByTime[K, V any](s Stream[K, V], name string, grace time.Duration) (ordered, late Stream[K, V]) {
 	ms, err := span.Millis("the grace period", grace, 0)
 	inOrder, tooLate := op.Order(s.inner(), name, ms, err)
 	return wrap(inOrder), wrap(tooLate)

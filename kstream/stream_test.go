@@ -55,7 +55,7 @@ func TestSeveralTopicsAreReadInTimeOrder(t *testing.T) {
 func TestMergeOfDifferentlyPlacedTopicsRepartitions(t *testing.T) {
 	hashed := other.WithPartitioner(partitioner.FNV())
 	top := topology.New()
-	counts := kstream.From(top, in, hashed).GroupByKey().Count("n")
+	counts := kstream.GroupByKey(kstream.From(top, in, hashed)).Count("n")
 	d := topotest.Start(t, top, map[string]int32{"in": 5, "other": 3})
 	topotest.Pipe(t, d, in, "a", "b", "c")
 	topotest.Pipe(t, d, hashed, "a", "b", "c")
@@ -79,7 +79,7 @@ func TestAssumePartitionedSavesTheRepartition(t *testing.T) {
 			if assume {
 				s = s.AssumePartitioned()
 			}
-			s.GroupByKey().Count("n").To(numbers)
+			kstream.GroupByKey(s).Count("n").To(numbers)
 		}), map[string]int32{"in": 2})
 		topotest.PipeTo(t, d, in, 0, "a=x")
 		topotest.PipeTo(t, d, in, 1, "b=x")

@@ -13,14 +13,14 @@ import (
 // ToTable takes each record as its key's new value. The null of a serde.Nullable deletes the key.
 // A re-keyed stream is repartitioned under the given name, which is also that of the table's store,
 // if it needs one: see ktable.From.
-func (s Stream[K, V]) ToTable(name string) ktable.Table[K, V] {
-	return ktable.Table[K, V](core.Hide(op.Keep(op.UpsertsFrom(s.inner(), name), name)))
+func ToTable[K, V any](s Stream[K, V], name string) ktable.Table[K, V] {
+	return wrapTable(op.Keep(op.UpsertsFrom(s.inner(), name), name))
 }
 
 // ToVersioned takes each record as its key's value from its event time on: see ktable.VersionedFrom.
 // A re-keyed stream is repartitioned under the given name. Its idleness cannot be seen from behind a
 // repartition, so a lookup then waits for the watermark.
-func (s Stream[K, V]) ToVersioned(name string, history time.Duration) ktable.Versioned[K, V] {
+func ToVersioned[K, V any](s Stream[K, V], name string, history time.Duration) ktable.Versioned[K, V] {
 	ms, err := span.Millis("the history", history, 0)
 	return ktable.Versioned[K, V](core.Hide(op.NewVersioned(op.UpsertsFrom(s.inner(), name), ms, err)))
 }
@@ -44,4 +44,8 @@ func Changes[K, V any](t ktable.Table[K, V]) Stream[K, ktable.Change[V]] {
 
 func innerTable[K, V any](t ktable.Table[K, V]) *plan.Table[K, V] {
 	return core.Handle[*plan.Table[K, V]](t).Get()
+}
+
+func wrapTable[K, V any](t *plan.Table[K, V]) ktable.Table[K, V] {
+	return ktable.Table[K, V](core.Hide(t))
 }

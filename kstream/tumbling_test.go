@@ -89,7 +89,7 @@ func TestEventTimeSurvivesARestart(t *testing.T) {
 
 func TestACorrectionIsEmittedBeforeItsWindowIsRemoved(t *testing.T) {
 	d := topotest.Start(t, build(func(s stream) {
-		writeWindows(s.GroupByKey().Window(tenSeconds.WithGrace(5*time.Second)).Reduce("all", concat))
+		writeWindows(kstream.Reduce(kstream.GroupByKey(s).Window(tenSeconds.WithGrace(5*time.Second)), "all", concat))
 	}), nil)
 	topotest.Pipe(t, d, in, "a=x@1", "b=y@11")
 	topotest.Batch(t, d, in, "a=y@2", "a=z@3", "b=z@100")
@@ -98,8 +98,8 @@ func TestACorrectionIsEmittedBeforeItsWindowIsRemoved(t *testing.T) {
 
 func TestTimeDoesNotOvertakeATablesUpdates(t *testing.T) {
 	d := topotest.Start(t, build(func(s stream) {
-		updates := kstream.FromTable(s.GroupByKey().Reduce("all", concat))
-		writeWindows(updates.GroupByKey().Window(tenSeconds).Reduce("last", valueOf))
+		updates := kstream.FromTable(kstream.Reduce(kstream.GroupByKey(s), "all", concat))
+		writeWindows(kstream.Reduce(kstream.GroupByKey(updates).Window(tenSeconds), "last", valueOf))
 	}), nil)
 	topotest.Batch(t, d, in, "a=x@1", "a=y@2", "b=z@25")
 	topotest.Expect(t, d, out, "a[0,10)=xy")
@@ -109,7 +109,7 @@ func TestTimeDoesNotOvertakeATablesUpdates(t *testing.T) {
 func TestWindowedKeysArePlacedByTheirInnerKey(t *testing.T) {
 	counts := topology.NewTopic("counts", window.KeySerde(tenSeconds, serde.String()), serde.Int64())
 	d := topotest.Start(t, build(func(s stream) {
-		s.GroupByKey().Window(tenSeconds).Count("n").To(counts)
+		kstream.GroupByKey(s).Window(tenSeconds).Count("n").To(counts)
 		s.To(out)
 	}), map[string]int32{"counts": 16, "out": 16})
 	topotest.Pipe(t, d, in, "a@1", "a@11", "a@21", "a@31")
@@ -123,7 +123,7 @@ func TestWindowedKeysArePlacedByTheirInnerKey(t *testing.T) {
 func TestEventTimeFromTheValue(t *testing.T) {
 	top := topology.New()
 	byLength := in.WithEventTime(func(v string) time.Time { return time.Unix(int64(5*len(v)), 0) })
-	writeWindows(kstream.From(top, byLength).GroupByKey().Window(tenSeconds).Count("n"))
+	writeWindows(kstream.GroupByKey(kstream.From(top, byLength)).Window(tenSeconds).Count("n"))
 	d := topotest.Start(t, top, nil)
 	topotest.Pipe(t, d, in, "a=@500", "a=x@400", "a=xx@300")
 	topotest.Expect(t, d, out, "a[0,10)=2")

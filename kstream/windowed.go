@@ -44,7 +44,7 @@ func (w Windowed[K, V]) EmitFinal() Windowed[K, V] {
 }
 
 // EmitEarly emits a window at every commit that changed it, without waiting for its end,
-// as Kafka Streams does. To emit less often, see ktable.Table.Suppress.
+// as Kafka Streams does. To emit less often, see ktable.Suppress.
 func (w Windowed[K, V]) EmitEarly() Windowed[K, V] {
 	return w.with(func(w *op.Windows) { w.Emission = op.EmitEarly })
 }
@@ -73,13 +73,7 @@ func (w Windowed[K, V]) Late() Stream[K, V] {
 
 // Count counts the records of each key and window, in a store of the given name.
 func (w Windowed[K, V]) Count(name string) ktable.Table[window.Key[K], int64] {
-	return fold(w, name, counting[V]())
-}
-
-// Reduce combines the values of each key and window, in a store of the given
-// name. combine may change and return its first argument.
-func (w Windowed[K, V]) Reduce(name string, combine func(V, V) V) ktable.Table[window.Key[K], V] {
-	return fold(w, name, reducing(w.spec.values, combine))
+	return wrapTable(foldWindows(w.spec, name, counting[V]()))
 }
 
 func (w Windowed[K, V]) groups() (groups[K, V], window.Key[K]) { return w.spec, window.Key[K]{} }

@@ -34,7 +34,7 @@ func show(t *topology.Topology, records ...string) {
 
 func ExampleTable_To() {
 	t := topology.New()
-	kstream.From(t, in).GroupByKey().Reduce("doors", latest).To(out)
+	kstream.Reduce(kstream.GroupByKey(kstream.From(t, in)), "doors", latest).To(out)
 
 	show(t, "front=open", "front=shut")
 	// Output: [front=open front=shut]
@@ -42,7 +42,7 @@ func ExampleTable_To() {
 
 func ExampleTable_Filter() {
 	t := topology.New()
-	doors := kstream.From(t, in).GroupByKey().Reduce("doors", latest)
+	doors := kstream.Reduce(kstream.GroupByKey(kstream.From(t, in)), "doors", latest)
 	doors.Filter(func(_, state string) bool { return state == "open" }).To(out)
 
 	show(t, "front=open", "back=shut", "front=shut", "front=locked")
@@ -51,7 +51,7 @@ func ExampleTable_Filter() {
 
 func ExampleMapValues() {
 	t := topology.New()
-	visits := kstream.From(t, in).GroupByKey().Count("visits")
+	visits := kstream.GroupByKey(kstream.From(t, in)).Count("visits")
 	ktable.MapValues(visits, func(_ string, n int64) string { return strings.Repeat("*", int(n)) }).To(out)
 
 	show(t, "ann=home", "ann=cart")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kappa/kappa/internal/topotest"
 	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/topology"
 )
@@ -16,7 +17,7 @@ import (
 func TestSuppressPassesTheLatestChangeOfEachInterval(t *testing.T) {
 	for _, clock := range []processor.Clock{processor.EventTime, processor.ProcessingTime} {
 		top := topology.New()
-		kstream.From(top, in).GroupByKey().Reduce("last", latest).Suppress("held", 10*time.Second, clock).To(out)
+		ktable.Suppress(kstream.Reduce(kstream.GroupByKey(kstream.From(top, in)), "last", latest), "held", 10*time.Second, clock).To(out)
 		d, now := topotest.Start(t, top, nil), 0
 		pipe := func(record string, at int, want ...string) {
 			require.NoError(t, d.AdvanceClock(time.Duration(at-now)*time.Second))
@@ -35,9 +36,9 @@ func TestSuppressPassesTheLatestChangeOfEachInterval(t *testing.T) {
 	}
 }
 
-func ExampleTable_Suppress() {
+func ExampleSuppress() {
 	t := topology.New()
-	kstream.From(t, in).GroupByKey().Reduce("price", latest).Suppress("calm", time.Minute, processor.EventTime).To(out)
+	ktable.Suppress(kstream.Reduce(kstream.GroupByKey(kstream.From(t, in)), "price", latest), "calm", time.Minute, processor.EventTime).To(out)
 
 	show(t, "tea=3@0", "tea=4@20", "jam=7@60")
 	// Output: [tea=4]

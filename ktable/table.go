@@ -57,7 +57,7 @@ func (t Table[K, V]) WithValueSerde(values serde.Serde[V]) Table[K, V] {
 // given name, so none is lost, and the table's watermark waits for them.
 //
 // On processor.EventTime nothing is released while the input is quiet.
-func (t Table[K, V]) Suppress(name string, interval time.Duration, clock processor.Clock) Table[K, V] {
+func Suppress[K, V any](t Table[K, V], name string, interval time.Duration, clock processor.Clock) Table[K, V] {
 	ms, err := span.Millis("the interval", interval, 0)
 	return wrap(op.Suppress(t.inner(), name, ms, clock == processor.ProcessingTime, err))
 }

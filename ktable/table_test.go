@@ -23,7 +23,7 @@ func writeChanges[K, V any](table ktable.Table[K, V]) {
 
 func TestOldValuesPassThroughMapsAndFilters(t *testing.T) {
 	top := topology.New()
-	writeChanges(ktable.MapValues(kstream.From(top, in).GroupByKey().Reduce("latest", latest), upper).Filter(short))
+	writeChanges(ktable.MapValues(kstream.Reduce(kstream.GroupByKey(kstream.From(top, in)), "latest", latest), upper).Filter(short))
 	d := topotest.Start(t, top, nil)
 	topotest.Pipe(t, d, in, "k=a", "k=b", "k=long", "k=longer", "k=c")
 	topotest.Expect(t, d, out, "{ false}={A true}", "{A true}={B true}", "{B true}={ false}", "{ false}={C true}")
@@ -31,7 +31,7 @@ func TestOldValuesPassThroughMapsAndFilters(t *testing.T) {
 
 func TestADeletePassesThroughAMap(t *testing.T) {
 	top := topology.New()
-	ktable.MapValues(kstream.From(top, in).GroupByKey().Reduce("latest", latest).Filter(short), upper).To(out)
+	ktable.MapValues(kstream.Reduce(kstream.GroupByKey(kstream.From(top, in)), "latest", latest).Filter(short), upper).To(out)
 	d := topotest.Start(t, top, nil)
 	topotest.Pipe(t, d, in, "k=a", "k=long")
 	topotest.Batch(t, d, in, "k=b", "k=long")
@@ -40,7 +40,7 @@ func TestADeletePassesThroughAMap(t *testing.T) {
 
 func TestAWindowsCorrectionCarriesTheResultItReplaces(t *testing.T) {
 	top := topology.New()
-	writeChanges(kstream.From(top, in).GroupByKey().Window(window.Tumbling(10 * time.Second).WithGrace(time.Minute)).Count("n"))
+	writeChanges(kstream.GroupByKey(kstream.From(top, in)).Window(window.Tumbling(10 * time.Second).WithGrace(time.Minute)).Count("n"))
 	d := topotest.Start(t, top, nil)
 	topotest.Pipe(t, d, in, "a@1", "a@2", "b@10")
 	topotest.Batch(t, d, in, "a@3", "a@4")

@@ -22,7 +22,7 @@ type Timers[K any] struct {
 // NewTimers declares timers on the given clock. One processor may open them.
 //
 // An event-time timer fires when the watermark reaches its time. Behind
-// kstream.Stream.OrderByTime, that is exactly between the records before that time and
+// kstream.OrderByTime, that is exactly between the records before that time and
 // those at or after it. Timers fire in order of time, then of encoded key.
 func NewTimers[K any](name string, keys serde.Serde[K], clock processor.Clock) Timers[K] {
 	d := Timers[K]{declare(name, "event-time timers", keys, serde.Unit()), clock}

@@ -1,13 +1,10 @@
 package topology
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
-	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/serde"
 )
@@ -28,54 +25,43 @@ func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V])
 }
 
 // Name returns the topic's name in Kafka.
-func (t Topic[K, V]) Name() string { return core.Handle[plan.Topic[K, V]](t).Get().Name }
+func (t Topic[K, V]) Name() string { return t.inner().Name }
 
-func (t Topic[K, V]) with(change func(*plan.Topic[K, V]) error) Topic[K, V] {
-	inner := core.Handle[plan.Topic[K, V]](t).Get()
-	if err := change(&inner); err != nil {
-		inner.Fault = errors.Join(inner.Fault, fmt.Errorf("topic %s: %w", inner.Name, err))
-	}
+func (t Topic[K, V]) inner() plan.Topic[K, V] { return core.Handle[plan.Topic[K, V]](t).Get() }
+
+func (t Topic[K, V]) with(o option) Topic[K, V] {
+	inner := t.inner()
+	o.apply(&inner.Options, inner.Name)
 	return Topic[K, V](core.Hide(inner))
 }
 
 // WithName returns the same description for another topic.
 func (t Topic[K, V]) WithName(name string) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		t.Name = name
-		return nil
-	})
+	inner := t.inner()
+	inner.Name = name
+	return Topic[K, V](core.Hide(inner))
 }
 
 // WithEventTime takes each record's event time from its value. A time before
 // 1970, which the zero time is, makes the record bad.
 func (t Topic[K, V]) WithEventTime(timeOf func(V) time.Time) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		if timeOf == nil {
-			return errors.New("the function given to WithEventTime is nil")
-		}
-		t.EventTime, t.ProcessingTime = timeOf, false
-		return nil
-	})
+	inner := t.inner()
+	inner.EventTime = timeOf
+	return Topic[K, V](core.Hide(inner)).with(eventTimeOption(timeOf != nil))
 }
 
 // WithDelay says how far out of order a partition's records may be. The
 // partition's watermark is its highest event time so far, less d, so windows
 // wait that long before their first result.
 func (t Topic[K, V]) WithDelay(d time.Duration) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) (err error) {
-		t.Delay, err = span.Millis("the delay", d, 0)
-		return err
-	})
+	return t.with(delayOption(d))
 }
 
 // WithProcessingTime gives each record the wall-clock time at which it is read as its
 // event time, and lets the wall clock close windows, within about a second. A replay
 // then gives other results.
 func (t Topic[K, V]) WithProcessingTime() Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		t.EventTime, t.ProcessingTime = nil, true
-		return nil
-	})
+	return t.with(processingTimeOption)
 }
 
 // WithIdleTimeout says how long a partition that has been read to its end must be silent
@@ -83,10 +69,7 @@ func (t Topic[K, V]) WithProcessingTime() Topic[K, V] {
 // partitions', or the highest if all are idle. Records that it brings afterwards may be
 // late, though a replay would accept them. The default is 10 s, and 0 means never.
 func (t Topic[K, V]) WithIdleTimeout(d time.Duration) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) (err error) {
-		t.Idle, err = span.Millis("the idle timeout", d, 0)
-		return err
-	})
+	return t.with(idleTimeoutOption(d))
 }
 
 // WithWallClock lets the wall clock, less the delay, move the topic's watermarks while
@@ -94,10 +77,7 @@ func (t Topic[K, V]) WithIdleTimeout(d time.Duration) Topic[K, V] {
 // a commit each second. It suits only event times that are close to the present: once it
 // has acted, older records are late.
 func (t Topic[K, V]) WithWallClock() Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		t.WallClock = true
-		return nil
-	})
+	return t.with(wallClockOption())
 }
 
 // Future is what to do with an event time that is too far ahead.
@@ -114,28 +94,18 @@ const (
 // or past the wall clock if that is earlier. One wrong clock would otherwise make every
 // later record late. The default is to reject what is more than an hour ahead.
 func (t Topic[K, V]) WithFutureLimit(d time.Duration, beyond Future) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) (err error) {
-		t.ClampAhead = beyond == ClampFuture
-		t.MaxAhead, err = span.Millis("the future limit", d, 0)
-		return err
-	})
+	return t.with(futureLimitOption(d, beyond))
 }
 
 // WithPartitioner says how the topic's keys are placed. Sinks and producers
 // follow it, and so do the repartition topics downstream of a source.
 func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		t.Partitioner = p
-		return nil
-	})
+	return t.with(partitionerOption(p))
 }
 
 // WithWriteTimestamps makes sinks stamp records with the time of writing, not
 // their event time. Brokers apply retention to that stamp, so without it a
 // replay's old results may be removed as soon as they are written.
 func (t Topic[K, V]) WithWriteTimestamps() Topic[K, V] {
-	return t.with(func(t *plan.Topic[K, V]) error {
-		t.StampNow = true
-		return nil
-	})
+	return t.with(writeTimestampsOption())
 }

@@ -24,14 +24,14 @@ var (
 func watchLatency() *topology.Topology {
 	t := topology.New()
 	// An alert cannot be taken back, so it must come from final results.
-	windows := kstream.From(t, latencies).GroupByKey().Window(fiveMinutes).EmitFinal()
+	windows := kstream.GroupByKey(kstream.From(t, latencies)).Window(fiveMinutes).EmitFinal()
 	means := kstream.Mean(windows, "mean", func(ms int64) int64 { return ms })
 	means.To(averages)
 
 	// A window's result is already in its service's partition, and is never late.
 	service := func(w window.Key[string], _ float64) string { return w.Key }
 	byService := kstream.KeyBy(kstream.FromTable(means), serde.String(), service).AssumePartitioned()
-	ordered, _ := byService.OrderByTime("in-order", 0)
+	ordered, _ := kstream.OrderByTime(byService, "in-order", 0)
 	kstream.Process(ordered, "detect", detect, levels).To(alerts)
 	return t
 }

@@ -22,7 +22,7 @@ func countPerWindow(
 	// Events arrive in any partition, so grouping sends each to its key's task.
 	// Those without a key are counted and dropped there.
 	keyed := kstream.KeyBy(stream, serde.Nullable(serde.String()), keyOf)
-	windowed := keyed.GroupByKey().Window(windows)
+	windowed := kstream.GroupByKey(keyed).Window(windows)
 	windowed.Count("per-window").To(output)
 	windowed.Late().To(late)
 	return t

@@ -37,8 +37,8 @@ func funnel() *topology.Topology {
 	t := topology.New()
 	// Views arrive out of order, and depth depends on order. Any that is more than
 	// two minutes behind is dropped, and counted as late.
-	ordered, _ := kstream.From(t, views).OrderByTime("in-order", 2*time.Minute)
-	visits := ordered.GroupByKey().Window(window.Session(30*time.Minute, 0)).EmitFinal()
+	ordered, _ := kstream.OrderByTime(kstream.From(t, views), "in-order", 2*time.Minute)
+	visits := kstream.GroupByKey(ordered).Window(window.Session(30*time.Minute, 0)).EmitFinal()
 	depths := kstream.FromTable(kstream.Aggregate(visits, "visits", depth))
 
 	taken := kstream.FlatMapValues(depths, func(_ window.Key[string], n int64) []string { return steps[:n] })

@@ -47,16 +47,16 @@ func TestFaultsAreReportedTogether(t *testing.T) {
 	in.Merge(from(topology.New(), "foreign"))
 	in.Repartition("twice", -1)
 	in.Repartition("twice", 0)
-	in.GroupByKey().Count("same")
-	in.GroupByKey().Count("same")
-	in.GroupByKey().Count(strings.Repeat("x", 240))
-	in.GroupByKey().Window(window.Tumbling(time.Microsecond)).Count("tiny")
-	in.GroupByKey().Window(window.Tumbling(time.Second).WithGrace(1500 * time.Microsecond)).Count("odd")
-	in.GroupByKey().Window(window.Spec{}).Count("unset")
-	kstream.Aggregate(in.GroupByKey(), "half", kstream.Aggregator[string, int64]{})
-	kstream.MapValues(in, value).GroupByKey().Reduce("untyped", value)
+	kstream.GroupByKey(in).Count("same")
+	kstream.GroupByKey(in).Count("same")
+	kstream.GroupByKey(in).Count(strings.Repeat("x", 240))
+	kstream.GroupByKey(in).Window(window.Tumbling(time.Microsecond)).Count("tiny")
+	kstream.GroupByKey(in).Window(window.Tumbling(time.Second).WithGrace(1500 * time.Microsecond)).Count("odd")
+	kstream.GroupByKey(in).Window(window.Spec{}).Count("unset")
+	kstream.Aggregate(kstream.GroupByKey(in), "half", kstream.Aggregator[string, int64]{})
+	kstream.Reduce(kstream.GroupByKey(kstream.MapValues(in, value)), "untyped", value)
 	swapped := kstream.Map(in, func(k, v string) (string, string) { return v, k }).Named("swap")
-	keyless := kstream.FromTable(swapped.GroupByKey().Window(window.Tumbling(time.Second)).Count("keyless"))
+	keyless := kstream.FromTable(kstream.GroupByKey(swapped).Window(window.Tumbling(time.Second)).Count("keyless"))
 	keyless.Merge(keyless)
 	kstream.Process(in, "custom", ignore, store.KeyValue[string, string]{}, nil, store.NewWindow[string, string]("w", nil, nil, 0))
 
@@ -81,7 +81,8 @@ func TestFaultsAreReportedTogether(t *testing.T) {
 		`node "untyped": its values have no serde; call WithValueSerde`,
 		`the keys from "swap" have no serde; call WithKeySerde`,
 		`the values from "swap" have no serde; call WithValueSerde`,
-		`node "custom": one of its stores is the zero value`,
+		`node "custom": resource 1 is nil or a zero value`,
+		`node "custom": resource 2 is nil or a zero value`,
 		`the retention of store w is 0s`,
 		`store "w" lacks a serde`,
 	} {
@@ -113,7 +114,7 @@ func TestSize(t *testing.T) {
 			internal: sizes{"app-first-repartition": 3, "app-r-repartition": 3, "app-n-changelog": 3},
 		},
 		"a repartition takes the count of the topic that it meets": {
-			build:    func(a, b stream) { b.Repartition("r", 0).Merge(a).GroupByKey().Count("n") },
+			build:    func(a, b stream) { kstream.GroupByKey(b.Repartition("r", 0).Merge(a)).Count("n") },
 			internal: sizes{"app-r-repartition": 4, "app-n-changelog": 4},
 		},
 		"stateless inputs may differ": {
@@ -122,14 +123,14 @@ func TestSize(t *testing.T) {
 		},
 		"aggregations of one re-keyed stream share a repartition": {
 			build: func(a, _ stream) {
-				byValue := kstream.KeyBy(a, serde.String(), value).GroupByKey()
+				byValue := kstream.GroupByKey(kstream.KeyBy(a, serde.String(), value))
 				byValue.Count("n")
-				byValue.Reduce("last", value)
+				kstream.Reduce(byValue, "last", value)
 			},
 			internal: sizes{"app-n-repartition": 4, "app-n-changelog": 4, "app-last-changelog": 4},
 		},
 		"the inputs of a store must agree": {
-			build: func(a, b stream) { a.Merge(b).GroupByKey().Count("n") },
+			build: func(a, b stream) { kstream.GroupByKey(a.Merge(b)).Count("n") },
 			fault: `store "n" is fed by a, which has 4 partitions, and by b, which has 8; repartition one side to match`,
 		},
 		"so must those of processors that share one": {

@@ -29,7 +29,7 @@ func streamJoinJob(tr *joinTrial) func() {
 		joined = kstream.OuterJoin(left, right, "join", within, either)
 	}
 	// The ordering operator shows that the join's watermark never passes one of its results.
-	ordered, _ := joined.WithValueSerde(serde.String()).OrderByTime("order", ms(grace))
+	ordered, _ := kstream.OrderByTime(joined.WithValueSerde(serde.String()), "order", ms(grace))
 	ordered.To(textTopic("out"))
 
 	var want []string
@@ -78,7 +78,7 @@ func asOfJob(tr *joinTrial) func() {
 	} else {
 		joined = kstream.LeftJoinAsOf(stream, table, "join", leftOf)
 	}
-	ordered, _ := joined.WithValueSerde(serde.String()).OrderByTime("order", ms(history))
+	ordered, _ := kstream.OrderByTime(joined.WithValueSerde(serde.String()), "order", ms(history))
 	ordered.To(textTopic("out"))
 	var want []string
 	for _, e := range s.inTime(history) {
@@ -135,7 +135,7 @@ func tableJoinJob(tr *joinTrial) func() {
 	case 0: // a table joined with itself
 	case 1:
 		f, stream := tr.stream("right")
-		r, right = map[string]string{}, stream.GroupByKey().Reduce("highest", func(a, b string) string { return max(a, b) })
+		r, right = map[string]string{}, kstream.Reduce(kstream.GroupByKey(stream), "highest", func(a, b string) string { return max(a, b) })
 		for _, e := range f.records {
 			r[e.key] = max(r[e.key], e.value)
 		}
@@ -220,7 +220,7 @@ func cogroupJob(tr *joinTrial) func() {
 	a, first := tr.stream("first")
 	b, second := tr.stream("second")
 	adding := func(n int64) func(int64, string) int64 { return func(sum int64, _ string) int64 { return sum + n } }
-	grouped := kstream.Cogroup(kstream.Adding(first.GroupByKey(), "first", adding(1)), kstream.Adding(second.GroupByKey(), "second", adding(1000)))
+	grouped := kstream.Cogroup(kstream.Adding(kstream.GroupByKey(first), "first", adding(1)), kstream.Adding(kstream.GroupByKey(second), "second", adding(1000)))
 	got := watch(tr, "out", kstream.Aggregate(grouped, "both", kstream.Updating(serde.Int64())))
 	want := map[string]int64{}
 	for f, n := range map[*feed]int64{a: 1, b: 1000} {

@@ -18,14 +18,14 @@ import (
 // windows, deduplication, and a processor with timers and a time to live.
 func orderedJob(tr *trial) (midway, atLast func()) {
 	grace, size, period := pick[int64](tr.rng, 0, 4, 20), 1+tr.rng.IntN(4), 1+tr.rng.Int64N(15)
-	ordered, tooLate := tr.keyed.OrderByTime("order", ms(grace))
+	ordered, tooLate := kstream.OrderByTime(tr.keyed, "order", ms(grace))
 	tooLate.To(bytesTopic[string]("late"))
 
-	runs := ordered.GroupByKey().CountWindow(size).Reduce("runs", func(a, b []byte) []byte { return append(a, b[1:]...) })
+	runs := kstream.Reduce(kstream.CountWindow(kstream.GroupByKey(ordered), size), "runs", func(a, b []byte) []byte { return append(a, b[1:]...) })
 	kstream.MapValues(kstream.FromTable(runs), func(k window.Nth[string], ids []byte) []byte {
 		return fmt.Appendf(nil, "%s #%d %v", k.Key, k.Index, ids[1:])
 	}).To(bytesTopic[window.Nth[string]]("runs"))
-	ordered.Deduplicate("seen", ms(period)).To(bytesTopic[string]("distinct"))
+	kstream.Deduplicate(ordered, "seen", ms(period)).To(bytesTopic[string]("distinct"))
 
 	// Each event sets a timer, which reports the events since the last silence of a period.
 	recent := store.NewKeyValue("recent", serde.String(), serde.Bytes()).WithTTL(ms(period))

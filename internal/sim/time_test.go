@@ -15,6 +15,7 @@ import (
 	"github.com/kappa/kappa/internal/topotest"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
@@ -31,7 +32,7 @@ type timed struct {
 
 func newTimed(t *testing.T, limits task.Limits) timed {
 	top := topology.New()
-	kstream.From(top, topotest.Text("in")).Repartition("one", 1).GroupByKey().Window(window.Tumbling(ms(10))).Count("n").
+	kstream.GroupByKey(kstream.From(top, topotest.Text("in")).Repartition("one", 1)).Window(window.Tumbling(ms(10))).Count("n").
 		To(topology.NewTopic("out", window.KeySerde(window.Tumbling(ms(10)), serde.String()), serde.Int64()))
 	c := newCluster(t, top, sim.Config{Partitions: map[string]int32{"in": 2}, Workers: 3, Limits: limits, Now: 1_000_000})
 	nodes := c.Plan().Graph.Nodes
@@ -179,8 +180,9 @@ func TestCrashesInTheMiddleOfFiringLoseAndRepeatNothing(t *testing.T) {
 
 func TestWhatACommitFlushesMakesItsTaskDue(t *testing.T) {
 	top := topology.New()
-	kstream.From(top, topotest.Text("in").WithIdleTimeout(0)).GroupByKey().Count("n").
-		Suppress("held", ms(500), processor.ProcessingTime).To(topotest.Numbers("out"))
+	ktable.Suppress(kstream.GroupByKey(kstream.From(top, topotest.Text("in").WithIdleTimeout(0))).Count("n"),
+		"held", ms(500), processor.ProcessingTime).
+		To(topotest.Numbers("out"))
 	c := timed{T: t, Cluster: newCluster(t, top, sim.Config{Now: 1000})}
 	c.write(0, 1)
 	require.LessOrEqual(t, c.turn(input(0), 1).Due(), int64(1500))

@@ -68,7 +68,7 @@ func collecting(ids func([]byte) []byte) kstream.Aggregator[[]byte, []byte] {
 }
 
 func (tr *trial) firstWindows(s shape) (ktable.Table[window.Key[string], []byte], emission) {
-	windows, mode := emitting(tr, tr.keyed.GroupByKey().Window(s.spec()))
+	windows, mode := emitting(tr, kstream.GroupByKey(tr.keyed).Window(s.spec()))
 	results := kstream.Aggregate(windows, "first", collecting(func(v []byte) []byte { return v[1:] }))
 	windows.Late().To(bytesTopic[string]("late"))
 	return results, mode
@@ -79,7 +79,7 @@ func perhapsSuppressed[V any](tr *trial, t ktable.Table[window.Key[string], V]) 
 	if tr.rng.IntN(3) > 0 {
 		return t
 	}
-	return t.Suppress("held", ms(tr.rng.Int64N(30)), pick(tr.rng, processor.EventTime, processor.ProcessingTime))
+	return ktable.Suppress(t, "held", ms(tr.rng.Int64N(30)), pick(tr.rng, processor.EventTime, processor.ProcessingTime))
 }
 
 type step[V any] struct {
@@ -177,7 +177,7 @@ func chainJob(tr *trial) (midway, atLast func()) {
 // topKJob ranks the counts of aligned windows.
 func topKJob(tr *trial) (midway, atLast func()) {
 	s, k := tr.shape("hopping", "hopping", "hopping", "days"), 1+tr.rng.IntN(3)
-	windows, mode := emitting(tr, tr.keyed.GroupByKey().Window(s.spec()))
+	windows, mode := emitting(tr, kstream.GroupByKey(tr.keyed).Window(s.spec()))
 	counts := windows.Count("counts")
 	windows.Late().To(bytesTopic[string]("late"))
 	held := perhapsSuppressed(tr, counts)

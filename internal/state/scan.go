@@ -88,14 +88,14 @@ func (s *Section[V]) page(rows []*Row[V], from, to string, reverse bool, size in
 		}
 	}
 	fromBackend := len(rows)
-	visit := func(key string, r *Row[V]) bool {
+	visit := func(key string, r any) bool {
 		switch {
 		case to != "" && key >= to:
 			return reverse
 		case key < from, more && key != last && (key > last) != reverse:
 			return false
 		}
-		rows = append(rows, r)
+		rows = append(rows, r.(*Row[V]))
 		if len(rows)-fromBackend == size {
 			last, more = key, true
 			return false
@@ -148,16 +148,16 @@ func (s *Section[V]) backendPage(rows []*Row[V], from, to string, reverse bool, 
 	return rows, last, more, err
 }
 
-func (s *Section[V]) ordered() *btree.Map[string, *Row[V]] {
+func (s *Section[V]) ordered() *btree.Map[string, any] {
 	if s.index == nil {
-		s.index = new(btree.Map[string, *Row[V]])
+		s.index = new(btree.Map[string, any])
 		for _, r := range s.pinned {
 			if r.live {
 				s.index.Set(r.key, r)
 			}
 		}
-		for _, r := range s.clean.Values() {
-			if r.live {
+		for _, held := range s.clean.Values() {
+			if r := held.(*Row[V]); r.live {
 				s.index.Set(r.key, r)
 			}
 		}
@@ -175,8 +175,8 @@ func (s *Section[V]) First(from string) (*Row[V], error) {
 		}
 	}
 	var first *Row[V]
-	s.ordered().Ascend(from, func(_ string, r *Row[V]) bool {
-		first = r
+	s.ordered().Ascend(from, func(_ string, r any) bool {
+		first = r.(*Row[V])
 		return false
 	})
 	if from >= s.ceiling || s.aheadTo >= s.ceiling || first != nil && first.key < s.aheadTo {

@@ -22,10 +22,11 @@ type Section[V any] struct {
 	prefix string
 
 	pinned map[string]*Row[V]
-	clean  *simplelru.LRU[string, *Row[V]]
-	dirty  []*Row[V]
+	// clean and index hold *Row[V] as any, which spares each V its own copy of their code.
+	clean *simplelru.LRU[string, any]
+	dirty []*Row[V]
 	// index orders the live cached rows. The first scan builds it.
-	index *btree.Map[string, *Row[V]]
+	index *btree.Map[string, any]
 	// ceiling is the first key above all that only the backend may hold, or ""
 	// if the cache has everything.
 	ceiling string
@@ -40,7 +41,7 @@ type Section[V any] struct {
 // into the cache while there is room. The prefixes of a store's sections must
 // not overlap.
 func NewSection[V any](store *Store, prefix string, codec Codec[V]) (*Section[V], error) {
-	lru, err := simplelru.NewLRU[string, *Row[V]](math.MaxInt, nil)
+	lru, err := simplelru.NewLRU[string, any](math.MaxInt, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,8 @@ func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
 		return r, nil
 	}
 	if r == nil {
-		if r, _ = s.clean.Peek(view(key)); r == nil {
+		held, _ := s.clean.Peek(view(key))
+		if r, _ = held.(*Row[V]); r == nil {
 			var err error
 			if r, err = s.read(key); err != nil {
 				return nil, err
@@ -167,7 +169,8 @@ func (s *Section[V]) cached(key string) *Row[V] {
 	if r := s.pinned[key]; r != nil {
 		return r
 	}
-	r, _ := s.clean.Get(key)
+	held, _ := s.clean.Get(key)
+	r, _ := held.(*Row[V])
 	return r
 }
 
@@ -276,7 +279,7 @@ func (s *Section[V]) usage() *usage { return &s.used }
 func (s *Section[V]) evict() bool {
 	_, r, ok := s.clean.GetOldest()
 	if ok {
-		s.move(r, loose)
+		s.move(r.(*Row[V]), loose)
 	}
 	return ok
 }

@@ -146,7 +146,7 @@ var skippable = map[string]mishap{
 	"oversized record":  {cause: "raise the topic's max.message.bytes", steps: func(s stream) { kstream.MapValues(s, inflate).To(out) }},
 	"oversized key": {
 		cause: "key by a hash", spoil: func(r *record) { r.Key = huge[:store.MaxKeySize+1] },
-		steps: func(s stream) { s.GroupByKey().Reduce("latest", explode).To(out) },
+		steps: func(s stream) { kstream.Reduce(kstream.GroupByKey(s), "latest", explode).To(out) },
 	},
 	"oversized store entry": {cause: "spread the value", steps: func(s stream) {
 		process(s, func(kv *store.KeyValues[string, string], send forward, r record) error {
@@ -247,7 +247,7 @@ func TestDeadLetter(t *testing.T) {
 }
 
 func fold(s stream, add func(_, v string) string) ktable.Table[string, string] {
-	return kstream.Aggregate(s.GroupByKey(), "latest", kstream.Aggregator[string, string]{Serde: serde.String(), Add: add})
+	return kstream.Aggregate(kstream.GroupByKey(s), "latest", kstream.Aggregator[string, string]{Serde: serde.String(), Add: add})
 }
 
 func keep(_, v string) string { return v }
@@ -260,7 +260,7 @@ var fatal = map[string]mishap{
 		tryMap(kstream.FromTable(fold(s, keep)), refuse).To(out)
 	}},
 	"failure on a window's result": {cause: "panic: a bad value", steps: func(s stream) {
-		results := kstream.FromTable(s.GroupByKey().Window(window.Tumbling(time.Second)).Reduce("latest", keep))
+		results := kstream.FromTable(kstream.Reduce(kstream.GroupByKey(s).Window(window.Tumbling(time.Second)), "latest", keep))
 		// The other partition holds time back until the input ends.
 		kstream.Map(results, func(k window.Key[string], v string) (string, string) { return k.Key, explode(k.Key, v) }).To(out)
 	}},
@@ -371,7 +371,7 @@ func TestSkipStopsARecordOnlyAtTheFailingNode(t *testing.T) {
 func TestABadTimeLeavesTheWatermarkAlone(t *testing.T) {
 	for _, name := range []string{"no timestamp", "far-future timestamp"} {
 		m := skippable[name]
-		m.steps = func(s stream) { s.GroupByKey().Window(window.Tumbling(time.Second)).Count("n") }
+		m.steps = func(s stream) { kstream.GroupByKey(s).Window(window.Tumbling(time.Second)).Count("n") }
 		d, _, err := m.run(t, processor.Skip, true)
 		require.NoError(t, err)
 		require.Equal(t, processor.Counts{Read: 3, Skipped: 1}, d.Counts())
