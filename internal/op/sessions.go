@@ -3,37 +3,36 @@ package op
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/internal/state"
 )
 
-// tagSession is followed by a sized key and a session's first instant. The value
-// is its last. It finds the sessions that a record touches.
-const tagSession = "s"
+// Two sections find the sessions that a record touches. A record that is in order can touch only its
+// key's newest, which takes no scan.
+const (
+	// tagNewestSession is followed by a key. The row's time is the last instant of the key's newest
+	// session, and its value is the first.
+	tagNewestSession = "n"
+	// tagOlderSession is followed by a sized key and the first instant of any other. The value is its last.
+	tagOlderSession = "s"
+)
 
 // sessions is windows that grow with their records and merge.
 type sessions[K, V, A any] struct {
 	windower[K, V, A]
-	index    *state.Section[int64]
-	indexKey []byte
+	sessionIndex
 }
 
 func newSessions[K, V, A any](base windower[K, V, A]) (core.Emit[K, V], error) {
-	o := &sessions[K, V, A]{windower: base}
-	o.beforeRemove = func(key string, s span.Span) (bool, error) {
-		o.index.Delete(string(o.locate([]byte(key), s.First)))
-		return true, nil
-	}
-	var err error
-	o.index, err = state.NewSection(o.store, tagSession, instant{})
-	return o.add, err
-}
-
-func (o *sessions[K, V, A]) locate(key []byte, first int64) []byte {
-	o.indexKey = core.AppendTime(core.AppendSized(append(o.indexKey[:0], tagSession...), key), first)
-	return o.indexKey
+	o := &sessions[K, V, A]{windower: base, sessionIndex: sessionIndex{gap: base.spec.Size}}
+	o.beforeRemove = o.forget
+	var errs [2]error
+	o.newest, errs[0] = state.NewSection(o.store, tagNewestSession, instant{})
+	o.older, errs[1] = state.NewSection(o.store, tagOlderSession, instant{})
+	return o.add, errors.Join(errs[:]...)
 }
 
 func (o *sessions[K, V, A]) add(k K, v V, m *core.Meta) error {
@@ -47,63 +46,114 @@ func (o *sessions[K, V, A]) add(k K, v V, m *core.Meta) error {
 // merge makes one session of the record and all that it touches. Those are open:
 // the record is not late, and their last instants are within the gap of it.
 func (o *sessions[K, V, A]) merge(key []byte, v V, t int64) error {
-	var buffer [2]span.Span
-	touched, err := o.near(buffer[:0], key, t)
+	merged, touched, err := o.place(key, t)
 	if err != nil {
 		return err
-	}
-	merged := span.Span{First: t, Last: t}
-	for _, s := range touched {
-		merged = span.Span{First: min(merged.First, s.First), Last: max(merged.Last, s.Last)}
 	}
 	row, err := o.edit(key, merged)
 	if err != nil {
 		return err
 	}
-	if !row.Live() {
-		for _, s := range touched {
-			old, err := o.edit(key, s)
-			if err == nil {
-				err = o.fold.merge(o.rows, row, old.Value)
-			}
-			if err != nil {
-				return err
-			}
-			o.rows.Delete(old.Key())
-			if s.First != merged.First {
-				o.index.Delete(string(o.locate(key, s.First)))
-			}
+	for _, s := range touched {
+		if s == merged {
+			break
 		}
-		o.index.Put(o.locate(key, merged.First), 0, merged.Last)
+		old, err := o.edit(key, s)
+		if err == nil {
+			err = o.fold.merge(o.rows, row, old.Value)
+		}
+		if err != nil {
+			return err
+		}
+		o.rows.Delete(old.Key())
 	}
 	return o.fold.add(o.rows, row, v)
 }
 
-// near appends, oldest first, the key's sessions within the gap of t. Sessions are
-// more than the gap apart, so there are at most two.
-func (o *sessions[K, V, A]) near(dst []span.Span, key []byte, t int64) ([]span.Span, error) {
-	to := string(o.locate(key, t+o.spec.Size+1))
+// sessionIndex knows each key's sessions.
+type sessionIndex struct {
+	gap           int64
+	newest, older *state.Section[int64]
+	indexKey      []byte
+	// touched has room for all that one record can touch, as sessions are more than the gap apart.
+	touched [2]span.Span
+}
+
+func (x *sessionIndex) newestKey(key []byte) []byte {
+	x.indexKey = append(append(x.indexKey[:0], tagNewestSession...), key...)
+	return x.indexKey
+}
+
+func (x *sessionIndex) olderKey(key []byte, first int64) []byte {
+	x.indexKey = core.AppendTime(core.AppendSized(append(x.indexKey[:0], tagOlderSession...), key), first)
+	return x.indexKey
+}
+
+// place enters a record at t. It returns its session, and those that this replaces, oldest first.
+func (x *sessionIndex) place(key []byte, t int64) (merged span.Span, touched []span.Span, err error) {
+	row, err := x.newest.Edit(x.newestKey(key))
+	if err != nil {
+		return merged, nil, err
+	}
+	newest, touched := span.Span{First: row.Value, Last: row.Time}, x.touched[:0]
+	if row.Live() && t < newest.First {
+		if touched, err = x.takeOlder(touched, key, t); err != nil {
+			return merged, nil, err
+		}
+	}
+	switch {
+	case !row.Live():
+	case t > newest.Last+x.gap:
+		x.older.Put(x.olderKey(key, newest.First), 0, newest.Last)
+	case t >= newest.First-x.gap:
+		touched = append(touched, newest)
+	}
+	merged = span.Span{First: t, Last: t}
+	for _, s := range touched {
+		merged = span.Span{First: min(merged.First, s.First), Last: max(merged.Last, s.Last)}
+	}
+	if row.Live() && merged.Last < newest.First {
+		x.older.Put(x.olderKey(key, merged.First), 0, merged.Last)
+	} else {
+		row.Value, row.Time = merged.First, merged.Last
+		x.newest.Create(row)
+	}
+	return merged, touched, nil
+}
+
+// takeOlder moves the key's older sessions that are within the gap of t to dst, oldest first.
+func (x *sessionIndex) takeOlder(dst []span.Span, key []byte, t int64) ([]span.Span, error) {
+	to := string(x.olderKey(key, t+x.gap+1))
 	at := len(to) - 8
-	for row, err := range o.index.Scan(to[:at], to, true) {
+	for row, err := range x.older.Scan(to[:at], to, true) {
 		if err == nil {
-			err = o.index.Load(row)
+			err = x.older.Load(row)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if row.Value < t-o.spec.Size {
-			break
-		}
 		s := span.Span{First: core.TimeAt(row.Key(), at), Last: row.Value}
-		if dst = append(dst, s); len(dst) == 2 {
-			dst[0], dst[1] = dst[1], dst[0]
+		if s.Last < t-x.gap {
 			break
 		}
-		if s.First <= t {
+		x.older.Delete(row.Key())
+		if dst = append(dst, s); s.First <= t {
 			break
 		}
 	}
+	slices.Reverse(dst)
 	return dst, nil
+}
+
+// forget removes a session. They go oldest first, so a key's newest is its last.
+func (x *sessionIndex) forget(key string, s span.Span) (done bool, err error) {
+	row, err := x.newest.Find(x.newestKey([]byte(key)))
+	if row != nil && row.Time == s.Last {
+		x.newest.Delete(row.Key())
+	} else {
+		x.older.Delete(string(x.olderKey([]byte(key), s.First)))
+	}
+	return err == nil, err
 }
 
 // instant is the codec of a time.
