@@ -74,7 +74,12 @@ func BenchmarkOpen(b *testing.B) {
 			name    string
 			backend store.Backend
 			memory  int64
-		}{{"cached", store.Memory(), 8 << 30}, {"badger", badgerstore.New(badgerstore.Options{}), 256 << 20}} {
+		}{
+			{"cached", store.Memory(), 8 << 30},
+			{"badger", badgerstore.New(badgerstore.Options{}), 256 << 20},
+			// Neither number of windows fits in this cache.
+			{"spilled", badgerstore.New(badgerstore.Options{}), 32 << 20},
+		} {
 			b.Run(job.name+"/"+setting.name, func(b *testing.B) {
 				cost := func(open int64) float64 {
 					t := topology.New()

@@ -63,6 +63,8 @@ func quiet(b *testing.B, backend store.Backend) {
 		return s.Counts.Read == records && s.Counts.Written > 0 && s.Watermarks[0].Reason == kappa.HoldIdle
 	}, time.Minute, 100*time.Millisecond)
 
+	// What is measured is the lasting state, in which the backend has closed its files.
+	time.Sleep(10 * time.Second)
 	// Go would spend up to 1% of a core on this in the background, until it is done.
 	debug.FreeOSMemory()
 	began := cpuTime(b)

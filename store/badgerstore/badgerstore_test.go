@@ -183,8 +183,8 @@ func TestSweepResumesAfterARestart(t *testing.T) {
 	}
 
 	e := firstEngine(db)
-	e.stopSweeper()
-	e.sweeper.Wait()
+	e.stopChores()
+	e.chores.Wait()
 	require.NoError(t, db.Drop("dropped"))
 	_, err := e.sweepStep()
 	require.NoError(t, err)

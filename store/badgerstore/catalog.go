@@ -39,6 +39,10 @@ func (e *engine) loadCatalog() (map[string]*shardState, error) {
 // register gives a name a new id. It is recorded before any entry, so that no
 // crash leaves entries that belong to nobody.
 func (e *engine) register(name string) (uint64, error) {
+	if err := e.use(); err != nil {
+		return 0, err
+	}
+	defer e.done()
 	e.lastID++
 	id := encodeID(e.lastID)
 	b := batch{engine: e}
@@ -54,6 +58,10 @@ func (e *engine) register(name string) (uint64, error) {
 
 // unregister forgets a name, and hands its entries to the sweeper.
 func (e *engine) unregister(name string, id uint64) error {
+	if err := e.use(); err != nil {
+		return err
+	}
+	defer e.done()
 	b := batch{engine: e}
 	if err := errors.Join(
 		b.put(catalogID, tagShard, name, nil),

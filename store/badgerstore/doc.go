@@ -10,6 +10,9 @@
 // background, across restarts if need be. Badger's DropPrefix is not used,
 // because it fails every other write while it runs.
 //
+// A database that goes unused for 15 s is closed, and opened again on demand, so that a quiet
+// application pays for neither its polling nor its memtables.
+//
 // # Crashes and damage
 //
 // Every transaction is synced, and a write's checkpoint goes in its last one,

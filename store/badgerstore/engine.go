@@ -10,9 +10,13 @@ import (
 
 // engine is one Badger database.
 type engine struct {
-	dir    string
-	db     *badger.DB
-	logger *slog.Logger
+	dir     string
+	options badger.Options
+	logger  *slog.Logger
+
+	// db is valid between use and done.
+	db    *badger.DB
+	usage usage
 
 	commitMu sync.Mutex // Makes versions reach Badger in order.
 	versions versions
@@ -21,13 +25,18 @@ type engine struct {
 
 	condemned sync.Once
 
-	dropped     chan struct{} // Wakes the sweeper.
-	stopSweeper context.CancelFunc
-	sweeper     sync.WaitGroup
+	dropped    chan struct{} // Wakes the sweeper.
+	stopChores context.CancelFunc
+	chores     sync.WaitGroup
 }
 
 func (e *engine) close() error {
-	e.stopSweeper()
-	e.sweeper.Wait()
+	e.stopChores()
+	e.chores.Wait()
+	e.usage.mu.Lock()
+	defer e.usage.mu.Unlock()
+	if e.usage.ended = errClosed; e.usage.resting {
+		return nil
+	}
 	return e.db.Close()
 }

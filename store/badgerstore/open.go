@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -98,7 +99,8 @@ func tryOpen(dir string, options engineOptions, logger *slog.Logger, h *health) 
 	if err != nil {
 		return nil, nil, err
 	}
-	e := &engine{dir: dir, db: db, logger: logger, dropped: make(chan struct{}, 1)}
+	e := &engine{dir: dir, options: tuned, db: db, logger: logger, dropped: make(chan struct{}, 1)}
+	e.usage.lastUse, e.usage.woken = time.Now(), make(chan struct{}, 1)
 	e.versions.latest = db.MaxVersion()
 	db.SetDiscardTs(e.versions.latest)
 	shards, err := e.loadCatalog()
@@ -110,8 +112,9 @@ func tryOpen(dir string, options engineOptions, logger *slog.Logger, h *health) 
 	}
 
 	var ctx context.Context
-	ctx, e.stopSweeper = context.WithCancel(context.Background())
-	e.sweeper.Go(func() { e.sweep(ctx) })
+	ctx, e.stopChores = context.WithCancel(context.Background())
+	e.chores.Go(func() { e.sweep(ctx) })
+	e.chores.Go(func() { e.restWhenUnused(ctx, restAfter) })
 	return e, shards, nil
 }
 

@@ -13,6 +13,10 @@ var errChecksum = errors.New("an entry does not match its checksum")
 
 // get returns a copy of a key's value, or nil.
 func (e *engine) get(key []byte) (value []byte, err error) {
+	if err := e.use(); err != nil {
+		return nil, err
+	}
+	defer e.done()
 	defer func() {
 		if r := recover(); r != nil {
 			value, err = nil, e.damaged(fmt.Errorf("panic: %v", r))
@@ -51,6 +55,10 @@ func (e *engine) scan(lower, upper []byte, reverse bool, visit func(suffix, valu
 	if bytes.Compare(lower, upper) >= 0 {
 		return nil
 	}
+	if err := e.use(); err != nil {
+		return err
+	}
+	defer e.done()
 	s := scanner{lower: lower, upper: upper, visit: visit}
 	defer func() {
 		if s.visiting {

@@ -61,6 +61,10 @@ func (s *shard) write(changes []store.Change, checkpoint []byte) error {
 	state := *s.state.Load()
 	state.checkpoint = bytes.Clone(checkpoint)
 
+	if err := state.engine.use(); err != nil {
+		return err
+	}
+	defer state.engine.done()
 	b := batch{engine: state.engine}
 	for _, c := range changes {
 		if err := b.put(state.id, tagEntry, c.Key, c.Value); err != nil {

@@ -37,6 +37,10 @@ func (e *engine) sweep(ctx context.Context) {
 // sweepStep deletes some entries of a dropped shard, if there is one. It saves
 // its position, so that no step walks over the tombstones of those before.
 func (e *engine) sweepStep() (worked bool, err error) {
+	if err := e.use(); err != nil {
+		return false, err
+	}
+	defer e.done()
 	var from []byte
 	err = e.scan(makeKey(catalogID, tagDropped, ""), endOf(catalogID, tagDropped), false, func(_, value []byte) bool {
 		from = bytes.Clone(value)
