@@ -3,6 +3,7 @@ package kappatest
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
@@ -45,7 +46,7 @@ func pipe[K, V any](d *Driver, t plan.Topic[K, V], records []processor.Record[K,
 		return err
 	case d.finished:
 		return errFinished
-	case d.cluster.Plan().TopicName(core.TopicID(t.Name)) != t.Name:
+	case d.cluster.Plan().TopicName(core.TopicID(t.Name)) != t.Name && !slices.Contains(d.cluster.Plan().GlobalTopics(), t.Name):
 		return fmt.Errorf("the topology does not read topic %s; pipe to one that was passed to kstream.From", t.Name)
 	}
 	for i, record := range records {
