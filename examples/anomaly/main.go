@@ -16,8 +16,9 @@ import (
 func main() { demo.Main("anomaly", run) }
 
 func run(ctx context.Context, stdout, stderr io.Writer) error {
-	script := demo.Script[string, int64]{
-		Topology: watchLatency(), Input: latencies, Records: morningRequests(), Outputs: []string{averages.Name(), alerts.Name()},
+	input := morningRequests()
+	script := demo.Script{
+		Topology: watchLatency(), Inputs: []demo.Feed{demo.NewFeed(latencies, input)}, Outputs: []string{averages.Name(), alerts.Name()},
 	}
 	return script.Play(ctx, stderr, func(c *demo.Cluster) error {
 		means, err := demo.ReadTable(ctx, c, averages.Name(), averageKeys, serde.Float64())

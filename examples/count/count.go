@@ -15,20 +15,20 @@ import (
 
 // count loads the events, runs the topology to their end, and prints its output.
 func count(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
-	cluster, err := demo.Open(ctx, "count", o.brokers, stderr)
+	cluster, err := demo.Open(ctx, "count", o.Brokers, stderr)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Close(ctx)) }()
-	inputName, err := cluster.CreateTopic(ctx, "events", int32(o.partitions))
+	inputName, err := cluster.CreateTopic(ctx, "events", int32(o.Partitions))
 	if err != nil {
 		return err
 	}
-	outputName, err := cluster.CreateTopic(ctx, "counts", int32(o.partitions))
+	outputName, err := cluster.CreateTopic(ctx, "counts", int32(o.Partitions))
 	if err != nil {
 		return err
 	}
-	lateName, err := cluster.CreateTopic(ctx, "late", int32(o.partitions))
+	lateName, err := cluster.CreateTopic(ctx, "late", int32(o.Partitions))
 	if err != nil {
 		return err
 	}
@@ -45,12 +45,12 @@ func count(ctx context.Context, o options, stdout, stderr io.Writer) (err error)
 		source = events.File(o.file, o.fields)
 	}
 	fmt.Fprintln(stderr, "loading events into", inputName)
-	loaded, err := cluster.Load(ctx, input, int32(o.partitions), source)
+	loaded, err := cluster.Load(ctx, input, int32(o.Partitions), source)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stderr, "counting %d events (partitions: %d, instances: %d)\n", loaded, o.partitions, o.instances)
-	statuses, err := cluster.Run(ctx, countPerWindow(input, windows, output, late), o.instances)
+	fmt.Fprintf(stderr, "counting %d events (partitions: %d, instances: %d)\n", loaded, o.Partitions, o.Instances)
+	statuses, err := cluster.Run(ctx, countPerWindow(input, windows, output, late), o.Instances)
 	if err != nil {
 		return err
 	}

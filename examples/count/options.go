@@ -5,22 +5,18 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/kappa/kappa/examples/internal/demo"
 	"github.com/kappa/kappa/examples/internal/events"
 	"github.com/kappa/kappa/window"
 )
 
-const (
-	maxPartitions = 1000
-	maxInstances  = 32
-	// maxOverlap is how many hopping windows kappa lets one event belong to.
-	maxOverlap = 10_000
-)
+// maxOverlap is how many hopping windows kappa lets one event belong to.
+const maxOverlap = 10_000
 
 const usage = `usage: count [flags] [FILE]
 
@@ -37,11 +33,9 @@ type options struct {
 	// late is empty if the late events are not wanted.
 	late string
 	// Each of window, hop and gap is 0 unless it applies.
-	window, hop, gap      time.Duration
-	delay, grace          time.Duration
-	partitions, instances int
-	// brokers is empty for the embedded broker.
-	brokers []string
+	window, hop, gap time.Duration
+	delay, grace     time.Duration
+	demo.Scale
 }
 
 // parseOptions writes to help only for -h, and then returns [flag.ErrHelp].
@@ -51,15 +45,13 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.fields.Key, "key", "", "the top-level `field` to count by (required with FILE)")
 	flags.StringVar(&o.fields.Time, "time", "", "the top-level `field` with the event time, as RFC 3339 or epoch milliseconds (required with FILE)")
-	flags.Func("window", "each window's `duration` (default 1m)", duration(&o.window, time.Millisecond))
-	flags.Func("hop", "start a window every `duration`, so that they overlap (default: back to back)", duration(&o.hop, time.Millisecond))
-	flags.Func("gap", "count sessions, which end when a key is silent for more than this `duration`", duration(&o.gap, time.Millisecond))
-	flags.Func("delay", "the `duration` to wait for events that are out of order (default 0s)", duration(&o.delay, 0))
-	flags.Func("grace", "the further `duration` in which an event still corrects a count (default 0s)", duration(&o.grace, 0))
+	flags.Func("window", "each window's `duration` (default 1m)", demo.Duration(&o.window, time.Millisecond))
+	flags.Func("hop", "start a window every `duration`, so that they overlap (default: back to back)", demo.Duration(&o.hop, time.Millisecond))
+	flags.Func("gap", "count sessions, which end when a key is silent for more than this `duration`", demo.Duration(&o.gap, time.Millisecond))
+	flags.Func("delay", "the `duration` to wait for events that are out of order (default 0s)", demo.Duration(&o.delay, 0))
+	flags.Func("grace", "the further `duration` in which an event still corrects a count (default 0s)", demo.Duration(&o.grace, 0))
 	flags.Func("late", "write the late events' lines to this `file`, replacing it", o.setLate)
-	flags.IntVar(&o.partitions, "partitions", 4, "the `number` of partitions in each topic")
-	flags.IntVar(&o.instances, "instances", 1, "the `number` of instances that share the work")
-	flags.Func("brokers", "Kafka's `HOST:PORT`, or several with commas (default: an embedded broker)", o.addBrokers)
+	o.AddFlags(flags)
 	if err := flags.Parse(args); err != nil {
 		if errors.Is(err, flag.ErrHelp) {
 			fmt.Fprintf(help, usage, events.MaxLine>>10)
@@ -80,10 +72,6 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, errors.New("a file needs -key and -time, the names of the fields with each event's key and time")
 	case o.file == "" && o.fields != events.Fields{}:
 		return o, errors.New("-key and -time name fields in a file; give its path after the flags")
-	case o.partitions < 1 || o.partitions > maxPartitions:
-		return o, fmt.Errorf("-partitions is %d; give 1 to %d", o.partitions, maxPartitions)
-	case o.instances < 1 || o.instances > maxInstances:
-		return o, fmt.Errorf("-instances is %d; give 1 to %d", o.instances, maxInstances)
 	case o.gap > 0 && (o.window > 0 || o.hop > 0):
 		return o, errors.New("-gap makes sessions, which have no fixed size; give either -gap, or -window and -hop")
 	case o.hop > o.window:
@@ -93,7 +81,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	case sameFile(o.late, o.file):
 		return o, fmt.Errorf("-late %s is the input file, and would overwrite it; give another path", o.late)
 	}
-	return o, nil
+	return o, o.Check()
 }
 
 func (o *options) windows() window.Spec {
@@ -127,27 +115,4 @@ func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-func duration(d *time.Duration, least time.Duration) func(string) error {
-	return func(text string) (err error) {
-		if *d, err = time.ParseDuration(text); err != nil {
-			return errors.New("give a number and a unit (ms, s, m or h), as in 90s or 24h")
-		}
-		if *d < least || *d%time.Millisecond != 0 {
-			return fmt.Errorf("give at least %s, in whole milliseconds", least)
-		}
-		return nil
-	}
-}
-
-func (o *options) addBrokers(list string) error {
-	for address := range strings.SplitSeq(list, ",") {
-		address = strings.TrimSpace(address)
-		if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
-			return errors.New("give HOST:PORT, as in localhost:9092")
-		}
-		o.brokers = append(o.brokers, address)
-	}
-	return nil
 }

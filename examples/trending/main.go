@@ -16,13 +16,14 @@ import (
 func main() { demo.Main("trending", run) }
 
 func run(ctx context.Context, stdout, stderr io.Writer) error {
-	script := demo.Script[string, string]{Topology: trending(), Input: posts, Records: eveningPosts(), Outputs: []string{rankings.Name()}}
+	input := eveningPosts()
+	script := demo.Script{Topology: trending(), Inputs: []demo.Feed{demo.NewFeed(posts, input)}, Outputs: []string{rankings.Name()}}
 	return script.Play(ctx, stderr, func(c *demo.Cluster) error {
 		top, err := demo.ReadTable(ctx, c, rankings.Name(), rankingKeys, rankingValues)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(stdout, "The top hashtags in %d posts, on the evening of a storm:\n", len(script.Records))
+		fmt.Fprintf(stdout, "The top hashtags in %d posts, on the evening of a storm:\n", len(input))
 		byStart := func(a, b window.Key[struct{}]) int { return a.Start.Compare(b.Start) }
 		for _, w := range slices.SortedFunc(maps.Keys(top), byStart) {
 			fmt.Fprintf(stdout, "%s-%s", w.Start.Format("15:04"), w.End.Format("15:04"))

@@ -9,8 +9,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/kappa/kappa"
-	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/topology"
 )
 
@@ -29,33 +27,33 @@ func Main(name string, run func(ctx context.Context, stdout, stderr io.Writer) e
 	}
 }
 
-// Script is a topology, with its input and the names of its output topics.
-type Script[K, V any] struct {
+// Script is a topology, with its inputs and the names of its output topics.
+type Script struct {
 	Topology *topology.Topology
-	Input    topology.Topic[K, V]
-	Records  []processor.Record[K, V]
+	Inputs   []Feed
 	Outputs  []string
 }
 
 // Play runs the script to its end on an embedded broker, with three partitions in
 // each topic, and then calls report to read the outputs. kappa's warnings go to log.
-func (s Script[K, V]) Play(ctx context.Context, log io.Writer, report func(*Cluster) error) (err error) {
+func (s Script) Play(ctx context.Context, log io.Writer, report func(*Cluster) error) (err error) {
 	c, err := Open(ctx, "example", nil, log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close(ctx)) }()
-	for _, name := range append([]string{s.Input.Name()}, s.Outputs...) {
+	for _, name := range s.Outputs {
 		if err := c.create(ctx, name, 3); err != nil {
 			return err
 		}
 	}
-	producer, err := kappa.NewProducer(ctx, s.Input, c.config)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(producer.Send(ctx, s.Records...), producer.Close()); err != nil {
-		return err
+	for _, in := range s.Inputs {
+		if err := c.create(ctx, in.topic, 3); err != nil {
+			return err
+		}
+		if err := in.write(ctx, c.config); err != nil {
+			return err
+		}
 	}
 	if _, err := c.Run(ctx, s.Topology, 1); err != nil {
 		return err

@@ -25,4 +25,8 @@ type Event struct {
 func (e Event) Time() time.Time { return e.At }
 
 // Fields names the top-level fields that hold an event's key and time.
-type Fields struct{ Key, Time string }
+type Fields struct {
+	Key, Time string
+	// TimeFlag is the flag that sets Time, for errors to name. The default is -time.
+	TimeFlag string
+}

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (p *parser) parse(line []byte) (e Event, err error) {
 
 	raw, ok := o[p.fields.Time]
 	if !ok {
-		return e, fmt.Errorf("there is no time field %q, only %s; add it, or name another with -time", p.fields.Time, names(o))
+		return e, fmt.Errorf("there is no time field %q, only %s; add it, or name another with %s", p.fields.Time, names(o), cmp.Or(p.fields.TimeFlag, "-time"))
 	}
 	if e.At, err = p.clock.parse(raw); err != nil {
 		return e, fmt.Errorf("the time in %q, %.60s, %w", p.fields.Time, raw, err)
