@@ -37,6 +37,8 @@ type follower struct {
 	at    globalCheckpoint
 	// ends has the offsets that the table is loaded at.
 	ends map[wire.Partition]int64
+	// read is how many records have been applied.
+	read int
 }
 
 // loadGlobals brings every global table to its topic's end, and gives them to env.
@@ -54,7 +56,7 @@ func loadGlobals(ctx context.Context, env *worker.Env, cacheBytes int) ([]*follo
 		if err != nil {
 			return nil, fmt.Errorf("loading global table %s: %w", topic, err)
 		}
-		env.Logger.Info("loaded a global table", "topic", topic, "took", time.Since(began).Round(time.Millisecond))
+		env.Logger.Info("loaded a global table", "topic", topic, "records", f.read, "took", time.Since(began).Round(time.Millisecond))
 		env.Globals[topic], followers = f.table, append(followers, f)
 	}
 	return followers, nil
@@ -111,7 +113,7 @@ func (f *follower) firstRecord(ctx context.Context, p wire.Partition, start int6
 }
 
 func checksum(r *wire.Record) uint32 {
-	return max(crc32.ChecksumIEEE(fmt.Appendf(nil, "%d %d %s", r.Offset, r.Time, r.Key)), 1)
+	return max(crc32.ChecksumIEEE(fmt.Appendf(nil, "%d %d %q %s", r.Offset, r.Time, r.Key, r.Value)), 1)
 }
 
 // trusts reports whether the stored copy and the rest of the topic make the whole table. If
@@ -177,6 +179,7 @@ func (f *follower) apply(p wire.Partition, c kafka.Chunk, loading bool) error {
 		return err
 	}
 	nullKeys, err := f.table.Apply(p, c.Records, checkpoint)
+	f.read += len(c.Records)
 	f.env.Dropped(f.topic, nullKeys)
 	return err
 }
