@@ -18,6 +18,7 @@ var jobs = map[string]func(id string) *topology.Topology{
 	"tumbling flights": tumblingFlights.liveJob,
 	"hopping flights":  hoppingFlights.liveJob,
 	"session flights":  sessionFlights.liveJob,
+	"departures":       departuresJob,
 }
 
 const (
