@@ -49,10 +49,14 @@ func ByKey[K, V any](in *plan.Stream[K, V], name string) *plan.Stream[K, V] {
 
 // common returns the layout that the fewest of two streams have to move for.
 func common[K, A, B any](a *plan.Stream[K, A], b *plan.Stream[K, B]) layout[K] {
+	want, other := layoutOf(a), layoutOf(b)
 	if a.Rekeyed && !b.Rekeyed || a.Keys == nil {
-		return layoutOf(b)
+		want, other = other, want
 	}
-	return layoutOf(a)
+	if want.keys == nil {
+		want.keys = other.keys
+	}
+	return want
 }
 
 // expectPlaced has the topics that feed n, without a repartition, check that their keys

@@ -161,7 +161,7 @@ func (o *subscriber[K, L, F, R, Out]) change(k K, c core.Change[L], m *core.Meta
 	key := string(encoded)
 	f, refers, err := o.aim(k, c.New, len(key))
 	if err != nil {
-		return o.node.Reject(m, err)
+		return o.node.Fail(m, err)
 	}
 	row, err := o.rows.Edit(o.locate(key))
 	if err != nil {

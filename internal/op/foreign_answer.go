@@ -28,7 +28,7 @@ func answer[F, R any](requests *plan.Stream[F, request], right *plan.Table[F, R]
 		o := &answerer[F, R]{keyed: newKeyed(w.Node, name, right.Changes.Keys), emit: out.Port.Emit(w)}
 		requests.Port.Attach(w, o.request)
 		right.Changes.Port.Attach(w, o.change)
-		if o.rows, err = state.NewSection(o.store, tagRight, codecFor(w.Node, name, right.Values, false)); err == nil {
+		if o.rows, err = state.NewSection(o.store, tagRight, codecFor(w.Node, name, keepingNulls(right.Values), false)); err == nil {
 			o.subscriptions, err = state.NewSection(o.store, tagSubscription, instant{})
 		}
 		return err

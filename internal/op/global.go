@@ -18,6 +18,10 @@ type Global[K, V any] struct {
 
 // ReadBy makes n a reader of the table. A table that has none is not loaded.
 func (g *Global[K, V]) ReadBy(n *plan.Node) {
+	if g == nil {
+		n.Faultf("its global table is a zero value; make it with ktable.GlobalFrom")
+		return
+	}
 	n.Fault(g.Topic.Check())
 	if n.Graph != g.Graph {
 		n.Faultf("global table %s belongs to another topology", g.Topic.Name)

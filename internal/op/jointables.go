@@ -121,8 +121,8 @@ func JoinTables[K, L, R, Out any](left *plan.Table[K, L], right *plan.Table[K, R
 	}
 	open := func(n *core.Node) (s *sides[K, L, R], err error) {
 		s = &sides[K, L, R]{keyed: newKeyed(n, name, keys)}
-		if s.left, err = section(n, name, tagLeft, codecFor(n, name, left.Values, false)); err == nil {
-			s.right, err = section(n, name, tagRight, codecFor(n, name, right.Values, false))
+		if s.left, err = section(n, name, tagLeft, codecFor(n, name, keepingNulls(left.Values), false)); err == nil {
+			s.right, err = section(n, name, tagRight, codecFor(n, name, keepingNulls(right.Values), false))
 		}
 		return s, err
 	}

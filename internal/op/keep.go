@@ -1,6 +1,7 @@
 package op
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
@@ -34,13 +35,27 @@ func UpsertsOf[K, V any](g *plan.Graph, t plan.Topic[K, V], first bool) Upserts[
 func UpsertsFrom[K, V any](in *plan.Stream[K, V], name string) Upserts[K, V] {
 	in = ByKey(in, name)
 	nulls, _ := in.Values.(serde.NullAware[V])
-	out := Step(in, "upserts", true, func(_ *core.Node, emit core.Emit[K, serde.Optional[V]]) core.Emit[K, V] {
-		return func(k K, v V, m *core.Meta) error {
-			return emit(k, serde.Optional[V]{Value: v, Valid: nulls == nil || !nulls.IsNull(v)}, m)
+	// Tables keep values as they are given, and a processor may reuse the memory of those it forwards.
+	borrowed := in.Values != nil && followsProcessor(in.Port.Node)
+	out := Step(in, "upserts", true, func(n *core.Node, emit core.Emit[K, serde.Optional[V]]) core.Emit[K, V] {
+		values := core.NewCodec(n, in.Values, "", false)
+		return func(k K, v V, m *core.Meta) (err error) {
+			valid := nulls == nil || !nulls.IsNull(v)
+			if valid && borrowed {
+				if v, err = values.Copy(v); err != nil {
+					return n.Reject(m, err)
+				}
+			}
+			return emit(k, serde.Optional[V]{Value: v, Valid: valid}, m)
 		}
 	})
 	out.Keys = in.Keys
 	return Upserts[K, V]{out, in.Values}
+}
+
+// followsProcessor reports whether a custom processor's records reach n within one task.
+func followsProcessor(n *plan.Node) bool {
+	return n.Kind == "process" || slices.ContainsFunc(n.Inputs, followsProcessor)
 }
 
 // Keep makes a table of upserts. It passes each on at once, and has a store only if
@@ -54,11 +69,11 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	*out.Stored = false
 	out.Store = func() {
 		n.AddStore(name, "key-value")
+		out.Rows = keyValueRows(name, keys, in.Values)
 		if in.Values == nil {
 			n.Faultf("the table is read, and its values have no serde; call WithValueSerde on the stream before ToTable")
 		}
 	}
-	out.Rows = keyValueRows(name, keys, in.Values)
 	out.View = func(n *core.Node) (*core.View[K, V], error) {
 		rows, err := section(n, name, "", codecFor(n, name, in.Values, false))
 		return sectionView(codecFor(n, name, keys, true), rows, "", func(_ K, row *state.Row[V]) (serde.Optional[V], error) {

@@ -16,7 +16,7 @@ func (n nulls[T]) is(v T) bool { return n.aware != nil && n.aware.IsNull(v) }
 
 // keepingNulls returns a serde that has bytes for every value of s. A window cannot
 // drop a null aggregate as a table does: a session still has its extent, and the result
-// would depend on the order of arrival.
+// would depend on the order of arrival. Nor can a join drop a row that was mapped to a null.
 func keepingNulls[T any](s serde.Serde[T]) serde.Serde[T] {
 	if aware, ok := s.(serde.NullAware[T]); ok {
 		return flagged[T]{aware}

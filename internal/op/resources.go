@@ -23,7 +23,14 @@ type Input[K, V any] struct {
 }
 
 func (in *Input[K, V]) declare(d *declaration) {
-	handle := func(p *custom) processor.Func[K, V] { return *core.Resource[*processor.Func[K, V]](&p.Processor, in) }
+	if in.Stream == nil && in.watch == nil {
+		d.added = append(d.added, func(n *plan.Node, _ outputShape) {
+			n.Faultf("the stream of input %q is a zero value; start it with kstream.From", in.Name)
+		})
+		return
+	}
+	// It is called once the constructor has returned, when core.Resource no longer answers.
+	handle := func(p *custom) processor.Func[K, V] { return *p.Resources[in].(*processor.Func[K, V]) }
 	d.before = append(d.before, func(_ *plan.Wiring, p *custom) error {
 		p.Resources[in] = new(processor.Func[K, V])
 		return nil
@@ -59,15 +66,21 @@ func (in *Input[K, V]) declare(d *declaration) {
 func Watch[K, V, C any](g *Global[K, V], name string, convert func(core.Change[V]) C) *Input[K, C] {
 	return &Input[K, C]{Name: name, watch: func(d *declaration, handle func(*custom) processor.Func[K, C]) {
 		d.added = append(d.added, func(n *plan.Node, _ outputShape) {
-			g.ReadBy(n)
-			n.AddStore(name, "the rows seen of global table "+g.Topic.Name)
+			if g.ReadBy(n); g != nil {
+				n.AddStore(name, "the rows seen of global table "+g.Topic.Name)
+			}
 		})
 		d.after = append(d.after, func(w *plan.Wiring, p *custom) (err error) {
 			fn := handle(p)
 			o := &watcher[K, V]{globalRows: g.open(w.Node), node: w.Node, tell: func(k K, c core.Change[V]) error {
-				return p.Callback(true, 0, 0, func() error {
+				p.Current = core.At(min(max(p.Watermark, 0), core.MaxTime))
+				err := core.Do(func() error {
 					return fn(processor.Record[K, C]{Key: k, Value: convert(c), Time: core.Time(p.Current.Time)})
 				})
+				if err != nil {
+					return p.Check(fmt.Errorf("handling the change of key %.64q in global table %s, which is never skipped: %w", fmt.Sprint(k), g.Topic.Name, err))
+				}
+				return w.Node.Task.Err()
 			}}
 			store, _ := w.Node.Task.Store(name)
 			o.told, err = state.NewSection(store, "", core.Text{})
