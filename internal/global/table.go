@@ -36,6 +36,8 @@ type Table struct {
 	// version rises with each changed key, and recent has the last of them.
 	version uint64
 	recent  []string
+	// writing stops rows from entering the cache while the shard changes.
+	writing bool
 }
 
 // New returns the table that shard holds. It caches up to limit bytes of it.
@@ -58,8 +60,8 @@ func (t *Table) Get(key []byte) ([]byte, error) {
 	row, err := t.shard.Get(key)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// After an Apply in between, the row may be one that it has just removed from the cache.
-	if err == nil && version == t.version && !t.cache.Contains(string(key)) {
+	// During an Apply, or after one in between, the row may be out of date already.
+	if err == nil && !t.writing && version == t.version && !t.cache.Contains(string(key)) {
 		t.cache.Add(string(key), row)
 		for t.size += len(key) + len(row) + entryOverhead; t.size > t.limit; {
 			t.cache.RemoveOldest()
@@ -107,19 +109,33 @@ func (t *Table) Apply(p wire.Partition, records []wire.Record, checkpoint []byte
 		changes = append(changes, store.Change{Key: key, Value: row})
 	}
 	slices.SortFunc(changes, func(a, b store.Change) int { return strings.Compare(a.Key, b.Key) })
-	if err := t.shard.Write(changes, checkpoint); err != nil {
+	if err := t.write(changes, checkpoint); err != nil {
 		return 0, fmt.Errorf("writing the local copy of %s: %w", p.Topic, err)
 	}
+	return nullKeys, nil
+}
+
+// write takes the changed rows out of the cache first, so that no reader meets an old row there
+// after it has seen the new one in the shard.
+func (t *Table) write(changes []store.Change, checkpoint []byte) error {
+	t.mu.Lock()
+	t.writing = true
+	for _, c := range changes {
+		t.cache.Remove(c.Key)
+	}
+	t.mu.Unlock()
+
+	err := t.shard.Write(changes, checkpoint)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.writing = false
 	for _, c := range changes {
-		t.cache.Remove(c.Key)
 		t.recent = append(t.recent, c.Key)
 	}
 	t.version += uint64(len(changes))
 	if extra := len(t.recent) - maxRecent; extra > 0 {
 		t.recent = slices.Clone(t.recent[extra+maxRecent/2:])
 	}
-	return nullKeys, nil
+	return err
 }

@@ -1,0 +1,112 @@
+package global_test
+
+import (
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/global"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/store"
+)
+
+func newShard(t *testing.T) store.Shard {
+	t.Helper()
+	db, err := store.Memory().Open(store.Environment{})
+	require.NoError(t, err)
+	shard, err := db.Shard("rules")
+	require.NoError(t, err)
+	return shard
+}
+
+// set gives each key a value, which readers find as the row's time.
+func set(t *testing.T, table *global.Table, value int64, keys ...string) {
+	t.Helper()
+	var records []wire.Record
+	for _, key := range keys {
+		records = append(records, wire.Record{Key: []byte(key), Value: []byte{}, Time: value})
+	}
+	_, err := table.Apply(wire.Partition{Topic: "rules"}, records, []byte("checkpoint"))
+	require.NoError(t, err)
+}
+
+func get(t *testing.T, table *global.Table, key string) int64 {
+	t.Helper()
+	row, err := table.Get([]byte(key))
+	if !assert.NoError(t, err) {
+		return 0
+	}
+	value, _ := state.Split(row)
+	return value
+}
+
+// observed calls before and after around each write.
+type observed struct {
+	store.Shard
+	before, after func()
+}
+
+func (s *observed) Write(changes []store.Change, checkpoint []byte) error {
+	s.before()
+	defer s.after()
+	return s.Shard.Write(changes, checkpoint)
+}
+
+func TestTheCacheIsNeverBehindTheShard(t *testing.T) {
+	shard := &observed{newShard(t), func() {}, func() {}}
+	table := global.New(shard, 1<<20)
+	set(t, table, 1, "a")
+	seen := []int64{get(t, table, "a")}
+	shard.before = func() { seen = append(seen, get(t, table, "a")) }
+	shard.after = shard.before
+	set(t, table, 2, "a")
+	assert.Equal(t, []int64{1, 1, 2, 2}, append(seen, get(t, table, "a")))
+}
+
+func TestConcurrentReadersNeverSeeARowGoBack(t *testing.T) {
+	const last = 2000
+	keys := []string{"a", "b", "c", "d"}
+	// The cache has room for two rows.
+	table := global.New(newShard(t), 300)
+	set(t, table, 0, keys...)
+	var applied atomic.Int64
+	var readers sync.WaitGroup
+	for _, key := range append(keys, keys...) {
+		readers.Go(func() {
+			for seen := int64(0); seen < last && !t.Failed(); runtime.Gosched() {
+				floor := max(seen, applied.Load())
+				seen = get(t, table, key)
+				assert.GreaterOrEqual(t, seen, floor)
+			}
+		})
+	}
+	for value := int64(1); value <= last; value++ {
+		set(t, table, value, keys...)
+		applied.Store(value)
+		runtime.Gosched()
+	}
+	readers.Wait()
+}
+
+func TestSinceSaysWhenItHasForgottenChanges(t *testing.T) {
+	table := global.New(newShard(t), 0)
+	_, start, complete := table.Since(0)
+	assert.False(t, complete)
+	set(t, table, 1, "b", "a", "b")
+	keys, _, complete := table.Since(start)
+	assert.True(t, complete)
+	assert.Equal(t, []string{"a", "b"}, keys)
+	for i := range 4096 {
+		set(t, table, 1, strconv.Itoa(i))
+	}
+	_, now, complete := table.Since(start)
+	assert.False(t, complete)
+	keys, _, _ = table.Since(now - 1)
+	assert.Equal(t, []string{"4095"}, keys)
+}
