@@ -81,3 +81,21 @@ func racingLookup(s scenario, i int) bool {
 	}
 	return s.late(i)
 }
+
+// behindForgottenDelete is a version older than a delete that overwrote a version of its own time.
+// The versioned store of Kafka Streams can keep no trace of such a delete.
+func behindForgottenDelete(topic string) difference {
+	return func(s scenario, i int) bool {
+		r, written := s.records[i], map[int64]bool{}
+		for _, p := range s.records[:i] {
+			if r.topic != topic || p.topic != topic || p.key != r.key || p.time <= r.time {
+				continue
+			}
+			if p.value == null && written[p.time] {
+				return true
+			}
+			written[p.time] = p.value != null
+		}
+		return false
+	}
+}

@@ -55,10 +55,13 @@ var (
 		windowed(multiset, naiveSessions, lastMoment).named("session-final"),
 		operator{topics: one, form: realDeletesByKey, naive: naiveSuppress, differences: []difference{keylessAhead, outOfOrder}}.named("suppress"),
 
-		operator{topics: two, form: realDeletes, naive: naiveVersioned, naiveForm: changes, differences: []difference{keylessAhead}}.named("versioned"),
+		operator{
+			topics: two, form: realDeletes,
+			naive: naiveVersioned, naiveForm: changes, differences: []difference{keylessAhead, behindForgottenDelete(left)},
+		}.named("versioned"),
 		timedJoin(naiveStreamJoin, behindEitherSide).named("stream-stream-inner"),
 		timedJoin(naiveStreamJoin, behindEitherSide, unmatchedAtOnce).named("stream-stream-left", "stream-stream-outer"),
-		timedJoin(naiveAsOf, keylessVersionAhead, racingLookup).named("as-of-inner", "as-of-left"),
+		timedJoin(naiveAsOf, keylessVersionAhead, behindForgottenDelete(right), racingLookup).named("as-of-inner", "as-of-left"),
 	)
 )
 
