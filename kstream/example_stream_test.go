@@ -1,0 +1,79 @@
+package kstream_test
+
+import (
+	"context"
+	"log"
+	"strconv"
+
+	"github.com/kappa/kappa/internal/topotest"
+	"github.com/kappa/kappa/kappatest"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/topology"
+)
+
+func ExampleFrom() {
+	t := topology.New()
+	kstream.From(t, in, other).To(out)
+
+	show(runBoth(t, []string{"a=1"}, "b=2"), out)
+	// Output: [a=1 b=2]
+}
+
+func ExampleFromPosition() {
+	t := topology.New()
+	// A new application passes over what the topic already has.
+	kstream.FromPosition(t, kstream.Latest(), in).To(out)
+
+	show(run(t, "a=new"), out)
+	// Output: [a=new]
+}
+
+func ExampleStream_To() {
+	t := topology.New()
+	kstream.From(t, in).To(out)
+
+	show(run(t, "a=1", "null=2"), out)
+	// Output: [a=1 null=2]
+}
+
+func ExampleStream_Route() {
+	t := topology.New()
+	kstream.From(t, in).Route(out, func(_, level string) string { return "logs-" + level })
+
+	d, err := kappatest.New(t, kappatest.Options{Partitions: map[string]int32{"logs-error": 1, "logs-info": 1}})
+	if err == nil {
+		err = kappatest.Pipe(d, in, topotest.Records("db=error", "web=info")...)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	show(d, out.WithName("logs-error"))
+	// Output: [db=error]
+}
+
+func ExampleStream_Repartition() {
+	t := topology.New()
+	kstream.From(t, in).Repartition("wider", 8).To(out)
+
+	show(run(t, "a=1"), out)
+	// Output: [a=1]
+}
+
+func ExampleTryMap() {
+	t := topology.New()
+	kstream.TryMap(kstream.From(t, in), func(_ context.Context, _, quoted string) (string, string, error) {
+		word, err := strconv.Unquote(quoted)
+		return word, quoted, err
+	}).To(out)
+
+	show(run(t, `a="tea"`), out)
+	// Output: [tea="tea"]
+}
+
+func ExampleGroupByKey() {
+	t := topology.New()
+	kstream.GroupByKey(kstream.From(t, in)).Count("visits").To(numbers)
+
+	show(run(t, "ann=home", "null=home", "ann=cart"), numbers)
+	// Output: [ann=1 ann=2]
+}
