@@ -147,20 +147,30 @@ func (o *asOf[K, V, R, Out]) advance(int64) (out int64, done bool, err error) {
 }
 
 // prune removes the versions that one hides from every lookup to come, and that one too if it
-// is a delete.
-func (o *asOf[K, V, R, Out]) prune(_ int64, rowKey string) error {
+// is a delete that no other follows.
+//
+// It goes back only as far as the version pruned before, which has removed all that were older.
+// Going further would walk over deleted rows, which the backend still has for a while.
+func (o *asOf[K, V, R, Out]) prune(origin int64, rowKey string) error {
 	version, _, err := lookUp(o.versions, []byte(rowKey))
 	if err != nil || !version.Valid {
 		return err
 	}
-	for row, err := range o.versions.Scan(rowKey[:len(rowKey)-versionSuffix], rowKey, false) {
+	prefix := rowKey[:len(rowKey)-versionSuffix]
+	for row, err := range o.versions.Scan(prefix, rowKey, true) {
 		if err != nil {
 			return err
 		}
-		o.versions.Delete(row.Key())
+		if o.versions.Delete(row.Key()); core.TimeAt(row.Key(), len(prefix)+8) <= origin {
+			break
+		}
 	}
-	if !version.Value.Valid {
+	if version.Value.Valid {
+		return nil
+	}
+	_, followed, err := firstKey(o.versions, "", rowKey+"\x00", state.After(prefix), false)
+	if err == nil && !followed {
 		o.versions.Delete(rowKey)
 	}
-	return nil
+	return err
 }

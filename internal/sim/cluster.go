@@ -51,6 +51,7 @@ type Cluster struct {
 	globals map[string]*globalCopy
 	// globalNullKeys counts the records that global tables dropped.
 	globalNullKeys int64
+	rowsRead       readCounts
 }
 
 // New returns a cluster with empty topics, whose workers are down.

@@ -71,7 +71,7 @@ func (w *Worker) open(id plan.TaskID) (*task.Task, error) {
 		if err := s.restore(); err != nil {
 			return nil, err
 		}
-		cfg.Sources = append(cfg.Sources, s.shard)
+		cfg.Sources = append(cfg.Sources, countedSource{s.shard, &c.rowsRead})
 	}
 	return w.space.Open(cfg, c.now)
 }
