@@ -19,6 +19,10 @@ const (
 	recordSize = 88
 )
 
+// The pools outlive any one outbox, so that a short-lived one neither starts cold nor leaves
+// memory behind for the collector to find two cycles later.
+var freeChunks, freeRecords sync.Pool
+
 // Info is what a writer has to know of a topic.
 type Info struct {
 	Partitions int32
@@ -39,8 +43,6 @@ type Outbox struct {
 	chunks [][]byte
 	bytes  int64
 	added  uint64
-
-	freeChunks, freeRecords sync.Pool
 }
 
 type slot struct {
@@ -79,7 +81,7 @@ func (o *Outbox) Topic(name string) (*Topic, error) {
 // valid until the next call. Pass the result to Keep.
 func (o *Outbox) Buffer() []byte {
 	if len(o.chunk) < spare {
-		chunk, ok := o.freeChunks.Get().(*[chunkSize]byte)
+		chunk, ok := freeChunks.Get().(*[chunkSize]byte)
 		if !ok {
 			chunk = new([chunkSize]byte)
 		}
@@ -117,7 +119,7 @@ func (t *Topic) Add(partition int32, r *wire.Record) error {
 	o := t.box
 	records := &t.records[partition]
 	if *records == nil {
-		if free, ok := o.freeRecords.Get().(*[]wire.Record); ok {
+		if free, ok := freeRecords.Get().(*[]wire.Record); ok {
 			*records = *free
 		}
 		o.used = append(o.used, slot{t, partition})
@@ -137,13 +139,12 @@ func (o *Outbox) Added() uint64 { return o.added }
 // Parcel is the records of one commit.
 type Parcel struct {
 	Batches []wire.Batch
-	box     *Outbox
 	chunks  [][]byte
 }
 
 // Take empties the outbox.
 func (o *Outbox) Take() Parcel {
-	p := Parcel{box: o, chunks: o.chunks}
+	p := Parcel{chunks: o.chunks}
 	for _, s := range o.used {
 		records := &s.topic.records[s.partition]
 		p.Batches = append(p.Batches, wire.Batch{Partition: wire.Partition{Topic: s.topic.Name, Index: s.partition}, Records: *records})
@@ -156,11 +157,11 @@ func (o *Outbox) Take() Parcel {
 // Recycle gives the parcel's memory back, once nothing refers to its records.
 func (p Parcel) Recycle() {
 	for _, chunk := range p.chunks {
-		p.box.freeChunks.Put((*[chunkSize]byte)(chunk))
+		freeChunks.Put((*[chunkSize]byte)(chunk))
 	}
 	for _, b := range p.Batches {
 		clear(b.Records)
 		records := b.Records[:0]
-		p.box.freeRecords.Put(&records)
+		freeRecords.Put(&records)
 	}
 }
