@@ -79,7 +79,7 @@ func TestJoinsWithAKillEqualPlainLoop(t *testing.T) {
 		got = append(got, d)
 	}
 	slices.SortFunc(got, func(a, b departure) int { return cmp.Compare(a.Number, b.Number) })
-	require.Equal(t, len(want), len(got), "each flight is written once")
+	require.Len(t, got, len(want), "each flight is written once")
 	var noPlane, noWeather int
 	for i, d := range got {
 		require.Equal(t, want[i], d)

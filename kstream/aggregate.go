@@ -16,8 +16,8 @@ import (
 // type V, in groups named by keys of type R. That is K for a [Grouped],
 // window.Key[K] for a [Windowed], and window.Nth[K] for a [Counted].
 type Groups[K, V, R any] interface {
-	// groups returns an R only so that the compiler can infer that type.
-	groups() (groups[K, V], R)
+	// groups takes an R only so that the compiler can infer that type.
+	groups(*R) groups[K, V]
 }
 
 type groups[K, V any] struct {
@@ -69,8 +69,7 @@ func Aggregate[K, V, R, A any](g Groups[K, V, R], name string, a Aggregator[V, A
 // Reduce combines each group's values, in a store of the given name. combine may change and
 // return its first argument.
 func Reduce[K, V, R any](g Groups[K, V, R], name string, combine func(V, V) V) ktable.Table[R, V] {
-	spec, _ := g.groups()
-	return fold(g, name, reducing(spec.values, combine))
+	return fold(g, name, reducing(g.groups(nil).values, combine))
 }
 
 func counting[V any]() op.Fold[V, int64] {
@@ -98,7 +97,7 @@ func reducing[V any](values serde.Serde[V], combine func(V, V) V) op.Fold[V, V] 
 }
 
 func fold[K, V, R, A any](g Groups[K, V, R], name string, f op.Fold[V, A]) ktable.Table[R, A] {
-	spec, _ := g.groups()
+	spec := g.groups(nil)
 	var table any
 	switch {
 	case spec.windows != nil:

@@ -16,7 +16,7 @@ type Counted[K, V any] struct{ spec groups[K, V] }
 // unfinished one is emitted only when a bounded run closes all windows. Each key's
 // number of records is kept for good.
 func CountWindow[K, V any](g Grouped[K, V], n int) Counted[K, V] {
-	spec, _ := g.groups()
+	spec := g.groups(nil)
 	spec.every = &n
 	return Counted[K, V]{spec}
 }
@@ -26,4 +26,4 @@ func (c Counted[K, V]) Count(name string) ktable.Table[window.Nth[K], int64] {
 	return wrapTable(op.CountWindow(op.ByKey(c.spec.stream, name), name, int64(*c.spec.every), counting[V]()))
 }
 
-func (c Counted[K, V]) groups() (groups[K, V], window.Nth[K]) { return c.spec, window.Nth[K]{} }
+func (c Counted[K, V]) groups(*window.Nth[K]) groups[K, V] { return c.spec }

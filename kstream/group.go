@@ -25,7 +25,6 @@ func (g Grouped[K, V]) Count(name string) ktable.Table[K, int64] {
 	return wrapTable(op.Aggregate(op.ByKey(g.stream, name), name, counting[V]()))
 }
 
-func (g Grouped[K, V]) groups() (groups[K, V], K) {
-	var key K
-	return groups[K, V]{stream: g.stream, values: g.stream.Values, graph: g.stream.Port.Node.Graph}, key
+func (g Grouped[K, V]) groups(*K) groups[K, V] {
+	return groups[K, V]{stream: g.stream, values: g.stream.Values, graph: g.stream.Port.Node.Graph}
 }

@@ -21,8 +21,7 @@ type Windowed[K, V any] struct{ spec groups[K, V] }
 
 // Window groups each key's records further, by event time.
 func (g Grouped[K, V]) Window(spec window.Spec) Windowed[K, V] {
-	all, _ := g.groups()
-	return newWindowed(spec, all)
+	return newWindowed(spec, g.groups(nil))
 }
 
 func newWindowed[K, V any](spec window.Spec, g groups[K, V]) Windowed[K, V] {
@@ -76,4 +75,4 @@ func (w Windowed[K, V]) Count(name string) ktable.Table[window.Key[K], int64] {
 	return wrapTable(foldWindows(w.spec, name, counting[V]()))
 }
 
-func (w Windowed[K, V]) groups() (groups[K, V], window.Key[K]) { return w.spec, window.Key[K]{} }
+func (w Windowed[K, V]) groups(*window.Key[K]) groups[K, V] { return w.spec }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/examples/internal/demo"
@@ -39,21 +40,21 @@ func printTimeline(w io.Writer, means map[window.Key[string]]float64, raised []a
 	fmt.Fprintln(w, "5 min to  checkout   search")
 	for i := 1; i <= 60; i++ {
 		end := morning.Add(time.Duration(i) * 30 * time.Second)
-		notes := ""
+		var notes strings.Builder
 		for _, a := range raised {
 			switch {
 			case !a.At.Equal(end):
 			case a.Slow:
-				notes += fmt.Sprintf("  ALERT: %s is usually %.0f ms", a.Service, a.Usual)
+				fmt.Fprintf(&notes, "  ALERT: %s is usually %.0f ms", a.Service, a.Usual)
 			default:
-				notes += fmt.Sprintf("  %s has recovered", a.Service)
+				fmt.Fprintf(&notes, "  %s has recovered", a.Service)
 			}
 		}
 		mean := func(service string) float64 {
 			return means[window.Key[string]{Key: service, Start: end.Add(-5 * time.Minute), End: end}]
 		}
-		if i%4 == 0 || notes != "" {
-			fmt.Fprintf(w, "%s  %5.0f ms %5.0f ms%s\n", end.Format(time.TimeOnly), mean("checkout"), mean("search"), notes)
+		if i%4 == 0 || notes.Len() > 0 {
+			fmt.Fprintf(w, "%s  %5.0f ms %5.0f ms%s\n", end.Format(time.TimeOnly), mean("checkout"), mean("search"), &notes)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 )
 
 func TestFunnel(t *testing.T) {
-	at := func(second time.Duration, page string) view {
-		return view{Key: "v", Value: page, Time: noon.Add(second * time.Second)}
+	at := func(second int, page string) view {
+		return view{Key: "v", Value: page, Time: noon.Add(time.Duration(second) * time.Second)}
 	}
 	for name, c := range map[string]struct {
 		views []view

@@ -33,11 +33,12 @@ func writeFile(t *testing.T, content string) string {
 func TestNoArguments(t *testing.T) {
 	code, stdout, stderr := execute(t)
 	require.Zero(t, code, stderr)
-	assert.Equal(t, `{"event":{"goods":"cocoa","time":"2025-03-01T12:02:00Z","kilos":5},"row":null}
+	const lines = `{"event":{"goods":"cocoa","time":"2025-03-01T12:02:00Z","kilos":5},"row":null}
 {"event":{"goods":"cocoa","time":"2025-03-01T12:07:00Z","kilos":1},"row":{"goods":"cocoa","time":"2025-03-01T12:05:00Z","cents":820}}
 {"event":{"goods":"tea","time":"2025-03-01T12:12:00Z","kilos":40},"row":{"goods":"tea","time":"2025-03-01T12:10:00Z","cents":325}}
 {"event":{"goods":"tea","time":"2025-03-01T12:09:00Z","kilos":15},"row":{"goods":"tea","time":"2025-03-01T12:00:00Z","cents":310}}
-`, stdout)
+`
+	assert.Equal(t, strings.Split(lines, "\n"), strings.Split(stdout, "\n"))
 	assert.Contains(t, stderr, "events 4, without row 1; rows 3, without key 0, too far out of order 0\n")
 }
 

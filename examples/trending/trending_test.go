@@ -19,8 +19,8 @@ import (
 func TestRanksWhenTheWindowEnds(t *testing.T) {
 	d, err := kappatest.New(trending(), kappatest.Options{})
 	require.NoError(t, err)
-	after := func(minute time.Duration, text string) []kappatest.Row[time.Time, ranking] {
-		require.NoError(t, kappatest.Pipe(d, posts, post{Key: "u", Value: text, Time: evening.Add(minute * time.Minute)}))
+	after := func(minute int, text string) []kappatest.Row[time.Time, ranking] {
+		require.NoError(t, kappatest.Pipe(d, posts, post{Key: "u", Value: text, Time: evening.Add(time.Duration(minute) * time.Minute)}))
 		out, err := kappatest.Read(d, rankings)
 		require.NoError(t, err)
 		var rows []kappatest.Row[time.Time, ranking]

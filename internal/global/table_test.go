@@ -39,7 +39,9 @@ func set(t *testing.T, table *global.Table, value int64, keys ...string) {
 func get(t *testing.T, table *global.Table, key string) int64 {
 	t.Helper()
 	row, err := table.Get([]byte(key))
-	if !assert.NoError(t, err) {
+	if err != nil {
+		// Readers call this from their own goroutines, which must not end the test.
+		t.Error(err)
 		return 0
 	}
 	value, _ := state.Split(row)

@@ -3,6 +3,7 @@ package op
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
@@ -103,7 +104,7 @@ func (r *globalRows[K, V]) scan(from, to string, reverse bool, visit func(key, v
 		if last := page[globalPage-1][0]; reverse {
 			high = last
 		} else {
-			low = append(last, 0)
+			low = slices.Concat(last, []byte{0})
 		}
 	}
 }
