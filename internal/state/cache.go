@@ -32,17 +32,21 @@ func (c *Cache) Size() int64 { return c.total.clean + c.total.pinned }
 
 // trim evicts from the sections with the most clean bytes. It goes a little
 // below the limit, so that the search for a victim is rare.
+//
+// However much is pinned, it leaves some clean rows. Otherwise a page that was just
+// read ahead would go at once, and be read again for each of its rows.
 func (c *Cache) trim() {
-	if c.Size() <= c.limit {
+	reserve := c.limit / 8
+	if c.Size() <= c.limit || c.total.clean <= reserve {
 		return
 	}
-	target := c.limit - c.limit/64
-	for c.total.clean > 0 && c.Size() > target {
+	over := func() bool { return c.total.clean > reserve && c.Size() > c.limit-c.limit/64 }
+	for over() {
 		victim := slices.MaxFunc(c.sections, func(a, b section) int {
 			return int(min(max(a.usage().clean-b.usage().clean, -1), 1))
 		})
 		floor := victim.usage().clean / 2
-		for victim.evict() && c.Size() > target && victim.usage().clean > floor {
+		for victim.evict() && over() && victim.usage().clean > floor {
 			continue
 		}
 	}

@@ -1,0 +1,47 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/state"
+)
+
+// countingSource counts the rows that scans visit.
+type countingSource struct {
+	state.Source
+	rows int
+}
+
+func (s *countingSource) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	return s.Source.Scan(from, to, reverse, func(key, value []byte) bool {
+		s.rows++
+		return visit(key, value)
+	})
+}
+
+// Popped rows stay pinned until they are written back, and so fill the cache.
+func TestDrainingAQueueReadsEachRowAboutOnce(t *testing.T) {
+	const rows = 5000
+	f := newFixture(t, 256<<10)
+	queue, err := core.NewQueue(f.store, "q", core.Text{})
+	require.NoError(t, err)
+	for i := range int64(rows) {
+		queue.Put(queue.Key(i, nil), 0, "")
+	}
+	f.seal()
+	f.reopen()
+
+	source := &countingSource{Source: f.shard}
+	queue, err = core.NewQueue(state.NewStore(source, f.cache, maxRow), "q", core.Text{})
+	require.NoError(t, err)
+	for want := range int64(rows) {
+		next, err := queue.Next()
+		require.NoError(t, err)
+		require.Equal(t, want, next)
+		queue.Pop()
+	}
+	require.Less(t, source.rows, 2*rows)
+}
