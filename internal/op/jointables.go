@@ -210,19 +210,6 @@ func (s *sides[K, L, R]) forget(t int64) (done bool, err error) {
 	})
 }
 
-// drain pops the rows whose time is before t, until the task is full.
-func drain[V any](n *core.Node, q *core.Queue[V], t int64, handle func(time int64, rest string) error) (done bool, err error) {
-	for {
-		next, err := q.Next()
-		if err != nil || next >= t || n.Task.Full() {
-			return next >= t, err
-		}
-		if err := handle(q.Pop()); err != nil {
-			return false, err
-		}
-	}
-}
-
 // sidesView reads the join's results. A scan merges the two sides by asking each for the
 // key after the last.
 func sidesView[K, L, R, Out any](s *sides[K, L, R], j *Join[K, L, R, Out]) *core.View[K, Out] {

@@ -144,17 +144,12 @@ func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
 
 // advancePanes also removes the panes that no open window contains or starts after.
 func (o *sliding[K, V, A]) advancePanes(watermark int64) (out int64, done bool, err error) {
-	out, done, err = o.advance(watermark)
-	before := core.Back(o.closed(), o.spec.Grace+o.spec.Size+1)
-	for done && err == nil {
-		var next int64
-		if next, err = o.queue.Next(); next >= before {
-			break
-		}
-		if done = !o.node.Task.Full(); done {
-			t, key := o.queue.Pop()
-			o.panes.Delete(string(o.locate([]byte(key), t)))
-		}
+	if out, done, err = o.advance(watermark); !done || err != nil {
+		return out, done, err
 	}
+	done, err = drain(o.node, o.queue, core.Back(o.closed(), o.spec.Grace+o.spec.Size+1), func(t int64, key string) error {
+		o.panes.Delete(string(o.locate([]byte(key), t)))
+		return nil
+	})
 	return out, done, err
 }
