@@ -28,7 +28,7 @@ func execute(t *testing.T, args ...string) (code int, stdout, stderr string) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var out, log strings.Builder
-	code = run(ctx, args, &out, &log)
+	code = command.Run(ctx, args, &out, &log)
 	return code, out.String(), log.String()
 }
 

@@ -7,37 +7,8 @@
 //	go run ./examples/count -key dest -time scheduled -window 1h -delay 24h flights.jsonl.gz
 package main
 
-import (
-	"context"
-	"errors"
-	"flag"
-	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"syscall"
-)
+import "github.com/kappa/kappa/examples/internal/demo"
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	os.Exit(code)
-}
+var command = demo.Command[options]{Name: "count", Parse: parseOptions, Do: count}
 
-// run returns the exit code: 2 for bad arguments, and 1 for any other failure.
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	o, err := parseOptions(args, stderr)
-	if errors.Is(err, flag.ErrHelp) {
-		return 0
-	}
-	if err != nil {
-		fmt.Fprintf(stderr, "count: %v\nRun with -h for the flags.\n", err)
-		return 2
-	}
-	if err := count(ctx, o, stdout, stderr); err != nil {
-		fmt.Fprintln(stderr, "count:", err)
-		return 1
-	}
-	return 0
-}
+func main() { command.Main() }
