@@ -27,6 +27,12 @@ type Config struct {
 	ID string
 	// Brokers are host:port addresses of Kafka 2.5 or later.
 	Brokers []string
+	// Security is TLS and SASL. Default: neither.
+	Security Security
+	// AtLeastOnce does without transactions, for clusters that have none. Nothing is
+	// lost, but after a crash or a lost session some input takes effect twice, in
+	// output and in state. Every instance needs the same value.
+	AtLeastOnce bool
 
 	// StateDir holds the instance's identity and local state. Each running
 	// instance needs its own. It can be lost at any time, at the cost of a restore.
@@ -34,6 +40,20 @@ type Config struct {
 	StateDir string
 	// Backend keeps local state. Default: Badger.
 	Backend store.Backend
+	// Standbys is how many other instances keep an up-to-date copy of each task's
+	// state, so that one of them can take over at once. Give every instance the same
+	// value. Default: none.
+	Standbys int
+	// Snapshots copies state to object storage, from which a new instance restores
+	// faster than from the changelogs. Default: none are taken.
+	Snapshots Snapshots
+	// ReclaimAfter is how long the local state of a task that has left is kept, in
+	// case the task comes back. Default 10 min.
+	ReclaimAfter time.Duration
+	// DrainTimeout is how long a stopping instance goes on processing while the others
+	// warm up for its tasks, so that scaling in pauses nothing. Default: it hands them
+	// over at once, which suits standbys and an instance that is about to come back.
+	DrainTimeout time.Duration
 	// Workers is the number of goroutines that run tasks, each with a transactional
 	// producer. Default: GOMAXPROCS, up to 8.
 	Workers int
@@ -102,17 +122,22 @@ func (c *Config) client() (kafka.Config, error) {
 	if c.Compression < NoCompression || c.Compression > Zstd {
 		errs = append(errs, fmt.Errorf("Config.Compression is %d; use one of this package's constants", c.Compression))
 	}
-	return kafka.Config{
+	cfg := kafka.Config{
 		Brokers: slices.Clone(c.Brokers), ClientID: c.ID, Compression: kafka.Compression(c.Compression),
 		Logger: cmp.Or(c.Logger, slog.Default()),
-	}, errors.Join(errs...)
+	}
+	errs = append(errs, c.Security.apply(&cfg))
+	return cfg, errors.Join(errs...)
 }
 
 // instance fills in the defaults, and reports every bad field.
 func (c *Config) instance() (instance.Config, error) {
 	client, err := c.client()
+	snapshots, snapshotsErr := c.Snapshots.settings()
 	cfg := instance.Config{
-		Kafka: client, Logger: client.Logger, StateDir: c.StateDir, Backend: c.Backend,
+		Snapshots: snapshots, Standbys: c.Standbys, DrainTimeout: c.DrainTimeout, AtLeastOnce: c.AtLeastOnce,
+		ReclaimAfter: cmp.Or(c.ReclaimAfter, 10*time.Minute),
+		Kafka:        client, Logger: client.Logger, StateDir: c.StateDir, Backend: c.Backend,
 		Topics:             topics.Settings{Replication: c.InternalTopics.Replication, Configs: maps.Clone(c.InternalTopics.Configs)},
 		Memory:             cmp.Or(c.Memory, 256<<20),
 		MaxLead:            cmp.Or(c.MaxLead, 500_000),
@@ -125,7 +150,10 @@ func (c *Config) instance() (instance.Config, error) {
 		cfg.Backend = badgerstore.New(badgerstore.Options{})
 	}
 	errs := []error{
-		err,
+		err, snapshotsErr,
+		atLeast("Standbys", cfg.Standbys, 0),
+		atLeast("DrainTimeout", cfg.DrainTimeout, 0),
+		atLeast("ReclaimAfter", cfg.ReclaimAfter, time.Millisecond),
 		plan.CheckName("Config.ID", c.ID),
 		atLeast("Workers", cfg.Workers, 1),
 		atLeast("Memory", cfg.Memory, int64(max(cfg.Workers, 1))*minWorkerMemory),

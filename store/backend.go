@@ -1,6 +1,13 @@
 package store
 
-import "log/slog"
+import (
+	"errors"
+	"log/slog"
+)
+
+// ErrDamaged is wrapped by a backend that has found its contents damaged, and will have
+// discarded them when it is next opened. kappa then closes it, opens it again and restores.
+var ErrDamaged = errors.New("local state is damaged")
 
 // Backend keeps committed state close to the processor. It is only a cache of
 // the changelogs: kappa rebuilds whatever a backend loses. The default is

@@ -32,6 +32,12 @@ type Config struct {
 	MaxLead  int64
 	Logger   *slog.Logger
 
+	Snapshots   Snapshots
+	Standbys    int
+	AtLeastOnce bool
+
+	DrainTimeout, ReclaimAfter time.Duration
+
 	CommitInterval, SessionTimeout, TransactionTimeout time.Duration
 }
 
@@ -115,6 +121,7 @@ func (in *Instance) newEnv(client *kafka.Client, db store.Database) *worker.Env 
 		Restorer:       &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: int(in.cfg.Memory / 8 / worker.Restores)},
 		Limits:         task.Limits{Cache: share * 3 / 8, Commit: share / 16, Lead: in.cfg.MaxLead},
 		FetchBytes:     int(share / 16),
+		AtLeastOnce:    in.cfg.AtLeastOnce,
 		CommitInterval: in.cfg.CommitInterval, TransactionTimeout: in.cfg.TransactionTimeout,
 	}
 }
@@ -140,6 +147,7 @@ func (in *Instance) serve(ctx context.Context, env *worker.Env, id string, follo
 	}, m)
 	watcher := newWatcher(env, workers)
 	chores := newChores(env)
+	snapshots := in.cfg.Snapshots.attach(env, workers)
 	env.Released = m.released
 	env.Committed = func(c *task.Commit) {
 		in.ledger.add(c)
@@ -168,7 +176,7 @@ func (in *Instance) serve(ctx context.Context, env *worker.Env, id string, follo
 		return nil
 	})
 	g.Go(func() error { return m.member.Run(memberCtx) })
-	background := []func(context.Context) error{m.fenceDeparted, watcher.run, chores.run}
+	background := []func(context.Context) error{m.fenceDeparted, watcher.run, chores.run, snapshots}
 	for _, f := range followers {
 		background = append(background, func(ctx context.Context) error {
 			return f.follow(ctx, false, func() {

@@ -30,6 +30,8 @@ type Config struct {
 	// Timeout is how long a transaction may stay open before the broker aborts
 	// it and the Producer stops retrying. Default 10 s.
 	Timeout time.Duration
+	// AtLeastOnce does without transactions.
+	AtLeastOnce bool
 }
 
 // Identity is a group member in one generation.

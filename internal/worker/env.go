@@ -31,6 +31,7 @@ type Env struct {
 	Limits                             task.Limits
 	FetchBytes                         int
 	CommitInterval, TransactionTimeout time.Duration
+	AtLeastOnce                        bool
 
 	// Committed is called after each commit, and Released after a worker has let
 	// go of tasks. Neither may block.

@@ -110,7 +110,7 @@ func (w *Worker) release(ids []plan.TaskID) {
 // unless it met an error that starting again would not cure.
 func (w *Worker) Run(ctx context.Context) error {
 	// Opening the producer also ends what this instance's last run left open.
-	producer, err := txn.Open(ctx, w.env.Client, txn.Config{ID: w.id, Group: w.env.Plan.App, Timeout: w.env.TransactionTimeout})
+	producer, err := txn.Open(ctx, w.env.Client, txn.Config{ID: w.id, Group: w.env.Plan.App, Timeout: w.env.TransactionTimeout, AtLeastOnce: w.env.AtLeastOnce})
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
