@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/kappa/kappa/internal/kafka"
@@ -20,8 +21,11 @@ type Restorer struct {
 	Client   *kafka.Client
 	Database store.Database
 	Logger   *slog.Logger
-	// Batch is how many bytes one restore gathers before it writes them.
+	// Batch is how many bytes of rows one restore holds.
 	Batch int
+
+	mu     sync.Mutex
+	meters map[wire.Partition]*meter
 }
 
 // Target is the changelog partition to restore.
@@ -48,25 +52,9 @@ func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
 	if from >= t.End {
 		return r, nil
 	}
-	var records int64
-	gathered := 0
-	err = s.Client.Read(ctx, t.Partition, from, t.End, func(c kafka.Chunk) error {
-		for i := range c.Records {
-			rec := &c.Records[i]
-			if rec.Key == nil || len(rec.Key) > store.MaxKeySize+maxPrefix || len(rec.Value) > store.MaxValueSize {
-				return fmt.Errorf("offset %d has no key, or is too large, so kappa did not write it; only this application may write to its changelogs", rec.Offset)
-			}
-			r.pending[string(rec.Key)] = pendingRow{row: row(rec)}
-			if gathered += len(rec.Key) + len(rec.Value) + pendingOverhead; gathered >= s.Batch {
-				r.at.Next, gathered = rec.Offset+1, 0
-				if err := cmp.Or(r.Flush(), ctx.Err()); err != nil {
-					return err
-				}
-			}
-		}
-		r.at.Next, records = c.Next, records+int64(len(c.Records))
-		return nil
-	})
+	meter, stop := s.measure(t.Partition)
+	defer stop()
+	records, err := s.read(ctx, r, from, t.End, meter)
 	if err == nil {
 		r.at.Time = began.UnixMilli()
 	}
@@ -80,6 +68,55 @@ func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
 		"records", records, "took", time.Since(began).Round(time.Millisecond))
 	return r, nil
 }
+
+// read gives r the records in [from, until). It writes half a batch while it gathers
+// the next half, and leaves the last pending.
+func (s *Restorer) read(ctx context.Context, r *Replica, from, until int64, m *meter) (records int64, err error) {
+	m.begin(false, until-from)
+	var writes relay
+	rows, next := map[string]pendingRow{}, from
+	// held is the size of rows, and seen that of the records that went into it.
+	held, seen := 0, 0
+	handOver := func() {
+		r.pending, r.at.Next = rows, next
+		rows, held, seen = map[string]pendingRow{}, 0, 0
+	}
+	err = s.Client.Read(ctx, r.Partition, from, until, func(c kafka.Chunk) error {
+		for i := range c.Records {
+			rec := &c.Records[i]
+			if rec.Key == nil || len(rec.Key) > store.MaxKeySize+maxPrefix || len(rec.Value) > store.MaxValueSize {
+				return fmt.Errorf("offset %d has no key, or is too large, so kappa did not write it; only this application may write to its changelogs", rec.Offset)
+			}
+			size, value := len(rec.Key)+pendingOverhead, row(rec)
+			if old, ok := rows[string(rec.Key)]; ok {
+				held -= size + len(old.row)
+			}
+			rows[string(rec.Key)], next = pendingRow{row: value}, rec.Offset+1
+			held, seen = held+size+len(value), seen+size+len(value)
+			if held < s.Batch/2 && seen/maxOverwrites < s.Batch {
+				continue
+			}
+			if err := cmp.Or(writes.wait(), ctx.Err()); err != nil {
+				return err
+			}
+			handOver()
+			m.reach(next - from)
+			if err := writes.start(r.Flush); err != nil {
+				return err
+			}
+		}
+		next, records = c.Next, records+int64(len(c.Records))
+		m.reach(next - from)
+		return nil
+	})
+	err = cmp.Or(writes.wait(), err)
+	handOver()
+	return records, err
+}
+
+// maxOverwrites is how many batches of records a restore reads, if they keep setting
+// the same keys, before it writes. It bounds what a crash makes it read again.
+const maxOverwrites = 16
 
 // maxPrefix is the most that a store adds to a user's key.
 const maxPrefix = 1000
