@@ -30,6 +30,8 @@ type Client struct {
 	leaders      map[string][]leader
 	coordinators map[coordinatorKey]string
 	batchLimits  map[string]int
+	identities   map[string]identity
+	operations   map[*operation]struct{}
 	fetchers     map[*Fetcher]struct{}
 	warned       time.Time
 }
@@ -49,6 +51,8 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 		leaders:      map[string][]leader{},
 		coordinators: map[coordinatorKey]string{},
 		batchLimits:  map[string]int{},
+		identities:   map[string]identity{},
+		operations:   map[*operation]struct{}{},
 		fetchers:     map[*Fetcher]struct{}{},
 	}
 	c.life, c.end = context.WithCancel(context.Background())

@@ -21,6 +21,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Compression applies to every batch written. Default none.
 	Compression Compression
+	// AtLeastOnce says that no transactions will be used, so that the cluster need
+	// not offer them.
+	AtLeastOnce bool
 	// ConnectTimeout bounds Connect and every later dial. Default 10 s.
 	ConnectTimeout time.Duration
 }

@@ -33,7 +33,7 @@ func (c *Client) TxnCoordinator(id string) Coordinator {
 }
 
 // WithTimeout returns a Coordinator that waits d for each answer before it
-// tries again.
+// tries again, or counts the wait as [Trouble].
 func (co Coordinator) WithTimeout(d time.Duration) Coordinator {
 	co.timeout = d
 	return co
@@ -47,7 +47,7 @@ func (co Coordinator) Refusal(code sarama.KError) error { return Refusal(code, c
 // returns sarama's error as it is, or else the answer's [Refusal] or [Omitted].
 func (co Coordinator) Do(ctx context.Context, op string, exchange func(*sarama.Broker) error) error {
 	c := co.client
-	return c.retry(ctx, op, func() error {
+	return c.retryHeld(ctx, op, co.timeout, func() error {
 		addr, err := co.find(ctx)
 		if err != nil {
 			return err

@@ -34,6 +34,11 @@ type cursor struct {
 	epoch    int32
 	retryAt  time.Time
 	failures streak
+	trouble  Trouble
+	// routeDue and due are when the leader's lookup and each lane's answer should
+	// arrive. They are zero where none is awaited.
+	routeDue time.Time
+	due      [lanes]time.Time
 	// polledAt is the source whose long poll in flight includes the partition.
 	polledAt *source
 
@@ -51,6 +56,10 @@ type cursor struct {
 func (c *cursor) attach(s *source, epoch int32) {
 	c.source, c.epoch = s, epoch
 	s.cursors[c] = struct{}{}
+	if c.filled {
+		// Nothing is attempted until the chunk is taken.
+		c.trouble = Trouble{}
+	}
 }
 
 func (c *cursor) detach() {
@@ -59,6 +68,7 @@ func (c *cursor) detach() {
 	}
 	// Going through the quick lane next shows at once whether the leader is right.
 	c.source, c.atEnd = nil, false
+	clear(c.due[:])
 }
 
 // wants reports whether the cursor belongs in the lane's next request.

@@ -10,7 +10,7 @@
 //
 // The oldest broker supported is Kafka 2.5, the first in which a transaction's
 // offsets are fenced by the group's generation. Connect refuses an older one.
-// Every request except Fetch is sent in one fixed version that 2.5 knows, so
+// Every request except Fetch and Metadata is sent in one fixed version that 2.5 knows, so
 // all brokers get the same bytes. Records must be in the format of Kafka 0.11
 // or later. Log truncation is not detected: unclean leader election must be off.
 //

@@ -15,6 +15,9 @@ var (
 	// ErrUnknownTopic means that a topic or partition stayed unknown for longer
 	// than news of its creation takes to spread.
 	ErrUnknownTopic = errors.New("unknown topic or partition")
+	// ErrTopicRemade means that a topic is not the one that the Client first saw
+	// under its name. Brokers before Kafka 2.8 do not tell.
+	ErrTopicRemade = errors.New("the topic was deleted and created again")
 	// ErrOffsetOutOfRange means that an offset lies outside a partition's log.
 	ErrOffsetOutOfRange = errors.New("offset out of range")
 	// ErrCorrupt means that a partition holds a batch that cannot be decoded.

@@ -9,6 +9,8 @@ import (
 	"github.com/kappa/kappa/internal/wire"
 )
 
+const fetchOperation = "fetch records"
+
 // FetcherConfig configures a Fetcher.
 type FetcherConfig struct {
 	// MaxBytes is the budget for records not yet taken, after decompression.
@@ -30,7 +32,7 @@ type Chunk struct {
 	// latest answer.
 	Stable, High int64
 	// Err says why nothing follows Records until the partition is added again.
-	// It may wrap [ErrOffsetOutOfRange], [ErrUnknownTopic] or [ErrCorrupt].
+	// It may wrap [ErrOffsetOutOfRange], [ErrUnknownTopic], [ErrTopicRemade] or [ErrCorrupt].
 	Err error
 }
 
@@ -193,6 +195,7 @@ func (f *Fetcher) route() {
 				c.attach(f.source(l.addr), l.epoch)
 				c.schedule(f.share())
 			}
+			c.routeDue = time.Time{}
 		}
 		f.mu.Unlock()
 	}
@@ -209,7 +212,7 @@ func (f *Fetcher) dueCursors() (due []*cursor, later <-chan time.Time) {
 		switch {
 		case c.source != nil || c.ended:
 		case !c.retryAt.After(now):
-			due = append(due, c)
+			due, c.routeDue = append(due, c), now
 		case next.IsZero() || c.retryAt.Before(next):
 			next = c.retryAt
 		}
@@ -222,9 +225,16 @@ func (f *Fetcher) dueCursors() (due []*cursor, later <-chan time.Time) {
 
 // fail sends c back to be routed after a pause, or ends it if err is final.
 func (f *Fetcher) fail(c *cursor, err error) {
+	due := c.routeDue
+	for _, d := range c.due {
+		if due.IsZero() {
+			due = d
+		}
+	}
+	c.trouble = c.trouble.after(fetchOperation, due, err)
 	c.detach()
 	f.client.forget(c.partition.Topic)
-	if wait, again := f.client.backoff(&c.failures, "fetch records", err); again {
+	if wait, again := f.client.backoff(&c.failures, fetchOperation, err); again {
 		c.retryAt = time.Now().Add(wait)
 		f.unrouted.raise()
 		return

@@ -94,13 +94,18 @@ func (f *Fetcher) plan(s *source, l lane) []leg {
 		}
 		next := leg{cursor: c, offset: c.offset, epoch: c.epoch, limit: c.limit(share)}
 		if c.suspect && l == quickLane {
-			return []leg{next}
+			legs = []leg{next}
+			break
 		}
 		// Map order varies, so no partition is left out for long.
 		if total += next.limit; l == quickLane && total > maxFetchBytes && len(legs) > 0 {
 			break
 		}
 		legs = append(legs, next)
+	}
+	due := time.Now().Add(laneWaits[l])
+	for i := range legs {
+		legs[i].cursor.due[l] = due
 	}
 	if l == pollLane && len(legs) > 0 {
 		s.polling = true
@@ -154,6 +159,7 @@ func (f *Fetcher) fetch(addr string, wait time.Duration, legs []leg) error {
 			}
 		}
 	}
+	f.client.vouch(f.ctx, addr, legs)
 	return nil
 }
 
@@ -191,6 +197,7 @@ func (f *Fetcher) settle(s *source, l lane, legs []leg, err error) {
 		default:
 			f.accept(c, g, size, progress)
 		}
+		c.due[l] = time.Time{}
 		c.schedule(f.share())
 	}
 }
@@ -198,7 +205,7 @@ func (f *Fetcher) settle(s *source, l lane, legs []leg, err error) {
 // accept adds a leg to its cursor's chunk. answerSize is the size of all legs
 // together, and progress says whether any of them moved.
 func (f *Fetcher) accept(c *cursor, g *leg, answerSize int, progress bool) {
-	c.failures, c.suspect = streak{}, false
+	c.failures, c.trouble, c.suspect = streak{}, Trouble{}, false
 	moved := g.next > c.offset
 	c.offset, c.atEnd = g.next, g.next >= g.stable
 	switch {

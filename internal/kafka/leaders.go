@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -20,8 +21,7 @@ type leader struct {
 // metadata asks once about the brokers and the given topics, and caches the
 // leaders that it learns.
 func (c *Client) metadata(ctx context.Context, topics []string) (*sarama.MetadataResponse, error) {
-	// A nil list would ask for every topic in the cluster.
-	req := &sarama.MetadataRequest{Version: 9, Topics: append([]string{}, topics...)}
+	req, asked := metadataRequest(topics), time.Now()
 	var resp *sarama.MetadataResponse
 	err := c.ask(ctx, func(b *sarama.Broker) (err error) {
 		resp, err = b.GetMetadata(req)
@@ -33,6 +33,7 @@ func (c *Client) metadata(ctx context.Context, topics []string) (*sarama.Metadat
 	addrs := brokerAddrs(resp)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.noteIdentities(resp, asked)
 	if len(addrs) > 0 {
 		c.brokers = nil
 		for _, addr := range addrs {
@@ -47,6 +48,13 @@ func (c *Client) metadata(ctx context.Context, topics []string) (*sarama.Metadat
 		}
 	}
 	return resp, nil
+}
+
+// metadataRequest asks in version 10, the first with topic ids. sarama lowers that
+// to what the broker's ApiVersions allows.
+func metadataRequest(topics []string) *sarama.MetadataRequest {
+	// A nil list would ask for every topic in the cluster.
+	return &sarama.MetadataRequest{Version: 10, Topics: append([]string{}, topics...)}
 }
 
 func brokerAddrs(resp *sarama.MetadataResponse) map[int32]string {
@@ -71,6 +79,18 @@ func topicLeaders(t *sarama.TopicMetadata, addrs map[int32]string) []leader {
 // locate returns the leader of each partition, asking at most once about those
 // that are not cached.
 func (c *Client) locate(ctx context.Context, parts []wire.Partition) []leader {
+	found := c.leadersByName(ctx, parts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, p := range parts {
+		if err := c.identities[p.Topic].remade; err != nil {
+			found[i] = leader{err: err}
+		}
+	}
+	return found
+}
+
+func (c *Client) leadersByName(ctx context.Context, parts []wire.Partition) []leader {
 	found := make([]leader, len(parts))
 	var unknown []string
 	c.mu.Lock()

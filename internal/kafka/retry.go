@@ -55,6 +55,12 @@ func (c *Client) backoff(s *streak, op string, err error) (time.Duration, bool) 
 	return wait - rand.N(wait/4), true
 }
 
+func (c *Client) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
 func (c *Client) mayWarn(now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,9 +74,17 @@ func (c *Client) mayWarn(now time.Time) bool {
 // retry runs attempt until it succeeds, fails for good, or ctx ends. op says
 // what is being done, for errors and warnings.
 func (c *Client) retry(ctx context.Context, op string, attempt func() error) error {
+	return c.retryHeld(ctx, op, 0, attempt)
+}
+
+// retryHeld is retry for a request that a healthy broker may hold back for hold.
+func (c *Client) retryHeld(ctx context.Context, op string, hold time.Duration, attempt func() error) error {
+	watched := &operation{name: op}
+	defer c.locked(func() { delete(c.operations, watched) })
 	var s streak
 	var last error
 	for ctx.Err() == nil {
+		c.locked(func() { c.operations[watched], watched.due = struct{}{}, time.Now().Add(hold) })
 		err := attempt()
 		if err == nil {
 			return nil
@@ -83,6 +97,7 @@ func (c *Client) retry(ctx context.Context, op string, attempt func() error) err
 		if !again {
 			return fmt.Errorf("%s: %w", op, err)
 		}
+		c.locked(func() { watched.trouble, watched.due = watched.trouble.after(op, watched.due, err), time.Time{} })
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

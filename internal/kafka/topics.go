@@ -18,6 +18,8 @@ const defaultMaxMessageBytes = 1<<20 + 12
 
 // TopicInfo describes a topic that exists.
 type TopicInfo struct {
+	// ID tells the topic from others that had its name. It is zero before Kafka 2.8.
+	ID         [16]byte
 	Partitions int32
 	// MaxMessageBytes is the largest batch that the topic accepts, or Kafka's
 	// default where Configs is nil.
@@ -41,37 +43,38 @@ type TopicSpec struct {
 func (c *Client) DescribeTopics(ctx context.Context, names []string) (map[string]TopicInfo, error) {
 	var infos map[string]TopicInfo
 	err := c.retry(ctx, "describe topics", func() error {
-		counts, err := c.partitionCounts(ctx, names)
+		found, err := c.existing(ctx, names)
 		if err != nil {
 			return err
 		}
-		configs, err := c.topicConfigs(ctx, slices.Collect(maps.Keys(counts)))
+		configs, err := c.topicConfigs(ctx, slices.Collect(maps.Keys(found)))
 		if err != nil {
 			return err
 		}
-		infos = make(map[string]TopicInfo, len(counts))
-		for name, n := range counts {
-			infos[name] = TopicInfo{Partitions: n, MaxMessageBytes: maxMessageBytes(configs[name]), Configs: configs[name]}
+		for name, info := range found {
+			info.MaxMessageBytes, info.Configs = maxMessageBytes(configs[name]), configs[name]
+			found[name] = info
 		}
+		infos = found
 		return nil
 	})
 	return infos, err
 }
 
-// partitionCounts asks once, and leaves out the topics that do not exist.
-func (c *Client) partitionCounts(ctx context.Context, names []string) (map[string]int32, error) {
+// existing asks once for the ids and partition counts of the topics that exist.
+func (c *Client) existing(ctx context.Context, names []string) (map[string]TopicInfo, error) {
 	resp, err := c.metadata(ctx, names)
 	if err != nil {
 		return nil, err
 	}
-	counts := make(map[string]int32, len(names))
+	found := make(map[string]TopicInfo, len(names))
 	for _, t := range resp.Topics {
 		if t.Err != sarama.ErrUnknownTopicOrPartition {
-			counts[t.Name] = int32(len(t.Partitions))
+			found[t.Name] = TopicInfo{ID: t.Uuid, Partitions: int32(len(t.Partitions))}
 			err = Worst(err, Refusal(t.Err, topicSubject(t.Name)))
 		}
 	}
-	return counts, err
+	return found, err
 }
 
 // topicConfigs asks once, leaves out the topics whose settings the client may
@@ -174,16 +177,16 @@ func (c *Client) CreateTopics(ctx context.Context, specs []TopicSpec) error {
 		if err != nil {
 			return err
 		}
-		counts, err := c.partitionCounts(ctx, names)
+		found, err := c.existing(ctx, names)
 		if err != nil {
 			return err
 		}
 		parts = parts[:0]
 		for _, name := range names {
-			if counts[name] == 0 {
+			if found[name].Partitions == 0 {
 				return fmt.Errorf("%s: %w", topicSubject(name), errOmitted)
 			}
-			for i := range counts[name] {
+			for i := range found[name].Partitions {
 				parts = append(parts, wire.Partition{Topic: name, Index: i})
 			}
 		}
@@ -220,7 +223,7 @@ func (c *Client) DeleteTopics(ctx context.Context, names []string) error {
 		if err != nil {
 			return err
 		}
-		left, err := c.partitionCounts(ctx, names)
+		left, err := c.existing(ctx, names)
 		for name := range left {
 			err = Worst(err, Refusal(sarama.ErrRequestTimedOut, "deletion of "+topicSubject(name)))
 		}

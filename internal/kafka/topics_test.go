@@ -46,7 +46,7 @@ func TestTopicsWorkWithoutAccessToTheirSettings(t *testing.T) {
 	assert.EqualValues(t, 1, r.write(r.parts[0], numbered(0, 1, 1)...))
 	infos, err := r.DescribeTopics(r.ctx, []string{r.topic})
 	require.NoError(t, err)
-	assert.Equal(t, TopicInfo{Partitions: 2, MaxMessageBytes: 1048588}, infos[r.topic])
+	assert.Equal(t, TopicInfo{ID: r.topicID(), Partitions: 2, MaxMessageBytes: 1048588}, infos[r.topic])
 }
 
 func TestOffsetsOfALog(t *testing.T) {
