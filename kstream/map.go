@@ -2,6 +2,7 @@ package kstream
 
 import (
 	"context"
+	"iter"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/op"
@@ -49,6 +50,17 @@ func FlatMapValues[K, V, V2 any](s Stream[K, V], fn func(K, V) []V2) Stream[K, V
 	return wrap(out)
 }
 
+// FlatMapValuesSeq is [FlatMapValues] for more values than should be in memory at once. Each
+// goes downstream before the next is made. If the sequence panics, the record is bad, and
+// skipping it keeps the values that came before.
+func FlatMapValuesSeq[K, V, V2 any](s Stream[K, V], fn func(K, V) iter.Seq[V2]) Stream[K, V2] {
+	out := op.Expand(s.inner(), "flat-map-values", fn != nil, false, func(k K, v V, yield func(K, V2) bool) {
+		fn(k, v)(func(v V2) bool { return yield(k, v) })
+	})
+	out.Keys = s.inner().Keys
+	return wrap(out)
+}
+
 // Map replaces each record's key and value.
 func Map[K, V, K2, V2 any](s Stream[K, V], fn func(K, V) (K2, V2)) Stream[K2, V2] {
 	return mapPairs(s, fn != nil, func(_ context.Context, k K, v V) (p Pair[K2, V2], _ error) {
@@ -81,6 +93,12 @@ func FlatMap[K, V, K2, V2 any](s Stream[K, V], fn func(K, V) []Pair[K2, V2]) Str
 		}
 		return nil
 	}))
+}
+
+// FlatMapSeq is [FlatMap] for more pairs than should be in memory at once, as in
+// [FlatMapValuesSeq].
+func FlatMapSeq[K, V, K2, V2 any](s Stream[K, V], fn func(K, V) iter.Seq2[K2, V2]) Stream[K2, V2] {
+	return wrap(op.Expand(s.inner(), "flat-map", fn != nil, true, func(k K, v V, yield func(K2, V2) bool) { fn(k, v)(yield) }))
 }
 
 // KeyBy gives each record the key that fn returns. For records that may have

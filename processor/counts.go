@@ -35,4 +35,7 @@ type Counts struct {
 	// Misplaced is the records of a join's input that were not in the partition where their
 	// topic's partitioner puts their key. The join may miss them.
 	Misplaced int64
+	// Lost is the offsets that retention removed before they were read, in topics described
+	// WithSkipLostInput. Not every offset held a record, so it is an upper bound on those.
+	Lost int64
 }

@@ -76,3 +76,8 @@ func writeTimestampsOption() option {
 		return nil
 	}
 }
+
+func skipLostOption(t *plan.Options) error {
+	t.SkipLost = true
+	return nil
+}

@@ -109,3 +109,10 @@ func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {
 func (t Topic[K, V]) WithWriteTimestamps() Topic[K, V] {
 	return t.with(writeTimestampsOption())
 }
+
+// WithSkipLostInput lets the application go on from the start of a partition when retention
+// has removed records that it had not read. The offsets passed over are counted in Counts.Lost.
+// By default the application stops, since its results would lack those records.
+func (t Topic[K, V]) WithSkipLostInput() Topic[K, V] {
+	return t.with(skipLostOption)
+}

@@ -20,6 +20,7 @@ const (
 	Unmatched
 	LookupsOffLog
 	Misplaced
+	Lost
 	NumCounters
 )
 

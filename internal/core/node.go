@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/kappa/kappa/internal/state"
 )
@@ -58,6 +59,8 @@ type Node struct {
 	Inputs []Progress
 	// Strict says that no record may be skipped here.
 	Strict bool
+	// Running is where the goroutine that runs the task shows others which node it is in.
+	Running *atomic.Pointer[Node]
 
 	// Advance is called after each batch of records with the lowest watermark of
 	// the node's inputs. It returns the node's own: a time below which it will
@@ -75,6 +78,10 @@ type Node struct {
 
 	shared map[any]any
 }
+
+// Enter shows that the node is running. The task and the ports call it, so an operator has to
+// only after a record has gone to a port's Tail.
+func (n *Node) Enter() { n.Running.Store(n) }
 
 // Count is [Task.Count] for one of this node's counters.
 func (n *Node) Count(c Counter) { n.Task.Count(&n.Counts[c]) }

@@ -12,7 +12,7 @@ import (
 // Source reads one of the user's topics as a stream.
 func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *plan.Stream[K, V] {
 	n := g.Add("source")
-	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start}
+	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start, SkipLost: topic.SkipLost}
 	n.Fault(topic.Check())
 	if topic.ProcessingTime {
 		// The wall clock takes over as soon as a partition has nothing to read.
@@ -44,7 +44,7 @@ type decoder[K, V any] struct {
 
 func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string) decoder[K, V] {
 	return decoder[K, V]{
-		node: w.Node, emit: out.Port.Emit(w),
+		node: w.Node, emit: out.Port.Tail(w),
 		keys: core.NewCodec(w.Node, out.Keys, topic, true), values: core.NewCodec(w.Node, out.Values, topic, false),
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Step adds a stateless node. build returns, for one task, the function that
-// takes its input. The result has no serdes.
+// takes its input, and is given a [plan.Port.Tail]. The result has no serdes.
 func Step[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc bool,
 	build func(n *core.Node, emit core.Emit[K2, V2]) core.Emit[K, V],
 ) *plan.Stream[K2, V2] {
@@ -16,7 +16,7 @@ func Step[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc bool,
 	n.Require(hasFunc, "its function")
 	out := plan.Derive[K2, V2](in, n)
 	n.Wire = func(w *plan.Wiring) error {
-		in.Port.Attach(w, build(w.Node, out.Port.Emit(w)))
+		in.Port.Attach(w, build(w.Node, out.Port.Tail(w)))
 		return nil
 	}
 	return out
@@ -106,7 +106,7 @@ func Branch[K, V any](in *plan.Stream[K, V], test func(K, V) bool) (matched, res
 	matched, rest = plan.Derive[K, V](in, n), plan.Derive[K, V](in, n)
 	matched.Keys, matched.Values, rest.Keys, rest.Values = in.Keys, in.Values, in.Keys, in.Values
 	n.Wire = func(w *plan.Wiring) error {
-		yes, no := matched.Port.Emit(w), rest.Port.Emit(w)
+		yes, no := matched.Port.Tail(w), rest.Port.Tail(w)
 		in.Port.Attach(w, func(k K, v V, m *core.Meta) error {
 			switch ok, err := core.Call(test, k, v); {
 			case err != nil:
@@ -144,7 +144,7 @@ func Merge[K, V any](ins []*plan.Stream[K, V]) *plan.Stream[K, V] {
 			in.Keys != nil && in.Keys.Name() != out.Keys.Name()
 	}
 	n.Wire = func(w *plan.Wiring) error {
-		emit := out.Port.Emit(w)
+		emit := out.Port.Tail(w)
 		for _, in := range ins {
 			in.Port.Attach(w, emit)
 		}

@@ -43,6 +43,9 @@ type Outbox struct {
 	chunks [][]byte
 	bytes  int64
 	added  uint64
+	// spill, if set, is given the records whenever they take more than limit.
+	spill func([]wire.Batch) error
+	limit int64
 }
 
 type slot struct {
@@ -53,6 +56,12 @@ type slot struct {
 // New returns an empty outbox. describe is called once for each topic.
 func New(describe func(topic string) (Info, error)) *Outbox {
 	return &Outbox{describe: describe, topics: map[string]*Topic{}}
+}
+
+// SpillAbove has the outbox hand its records to spill, which must keep none of their memory,
+// whenever they take more than limit bytes.
+func (o *Outbox) SpillAbove(limit int64, spill func([]wire.Batch) error) {
+	o.limit, o.spill = limit, spill
 }
 
 // Topic is an outbox's part for one topic.
@@ -109,7 +118,7 @@ func (t *Topic) Expired(now int64) int64 {
 	return now - t.Retention
 }
 
-// Add queues r, or refuses it as too large for the topic.
+// Add queues r, or refuses it as too large for the topic. It also returns the error of a spill.
 func (t *Topic) Add(partition int32, r *wire.Record) error {
 	size := r.Size()
 	if size > t.Room() {
@@ -127,6 +136,23 @@ func (t *Topic) Add(partition int32, r *wire.Record) error {
 	*records = append(*records, *r)
 	o.bytes += int64(size + recordSize)
 	o.added++
+	if o.spill != nil && o.bytes > o.limit {
+		return o.overflow()
+	}
+	return nil
+}
+
+// overflow spills the records. The current chunk stays, as whoever is adding may still use it.
+func (o *Outbox) overflow() error {
+	rest := o.chunk
+	p := o.Take()
+	if last := len(p.chunks) - 1; last >= 0 {
+		o.chunk, o.chunks, p.chunks = rest, [][]byte{p.chunks[last]}, p.chunks[:last]
+	}
+	if err := o.spill(p.Batches); err != nil {
+		return err
+	}
+	p.Recycle()
 	return nil
 }
 

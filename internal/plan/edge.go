@@ -32,6 +32,8 @@ type Options struct {
 	ClampAhead bool
 	// StampNow writes records with the wall clock as their Kafka timestamp.
 	StampNow bool
+	// SkipLost is as in [Source].
+	SkipLost bool
 	Fault    error
 }
 

@@ -66,6 +66,8 @@ type Source struct {
 	Table, First bool
 	// CheckPlacement counts the records whose keys belong in another partition.
 	CheckPlacement bool
+	// SkipLost goes on from the log's start if retention has removed unread records.
+	SkipLost bool
 }
 
 // Timing is how a topic's watermark moves, in milliseconds.

@@ -30,7 +30,12 @@ type Reader interface {
 // Port is one of a node's typed outputs. Its address is its identity.
 type Port[K, V any] struct{ Node *Node }
 
-type consumers[K, V any] struct{ all []core.Emit[K, V] }
+type consumers[K, V any] struct{ all []consumer[K, V] }
+
+type consumer[K, V any] struct {
+	node *core.Node
+	emit core.Emit[K, V]
+}
 
 func (p *Port[K, V]) consumers(w *Wiring) *consumers[K, V] {
 	c, _ := core.Shared(w.Node, p, func() (*consumers[K, V], error) { return &consumers[K, V]{}, nil })
@@ -41,21 +46,28 @@ func (p *Port[K, V]) consumers(w *Wiring) *consumers[K, V] {
 // order in which they were added to the graph.
 func (p *Port[K, V]) Attach(w *Wiring, emit core.Emit[K, V]) {
 	c := p.consumers(w)
-	c.all = append([]core.Emit[K, V]{emit}, c.all...)
+	c.all = append([]consumer[K, V]{{w.Node, emit}}, c.all...)
 }
 
 // Emit returns the function that sends a record to the port's consumers.
-func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] {
+func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] { return p.sender(w, w.Node) }
+
+// Tail is [Port.Emit] for a node that runs none of the user's code between sending a record
+// and returning, and so can spare the cost of [core.Node.Enter] afterwards.
+func (p *Port[K, V]) Tail(w *Wiring) core.Emit[K, V] { return p.sender(w, nil) }
+
+func (p *Port[K, V]) sender(w *Wiring, returnTo *core.Node) core.Emit[K, V] {
 	all := p.consumers(w).all
-	if len(all) == 1 {
-		return all[0]
-	}
-	return func(k K, v V, m *core.Meta) error {
-		for _, emit := range all {
-			if err := emit(k, v, m); err != nil {
-				return err
+	return func(k K, v V, m *core.Meta) (err error) {
+		for _, c := range all {
+			c.node.Enter()
+			if err = c.emit(k, v, m); err != nil {
+				break
 			}
 		}
-		return nil
+		if returnTo != nil && len(all) > 0 {
+			returnTo.Enter()
+		}
+		return err
 	}
 }

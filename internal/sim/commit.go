@@ -5,20 +5,14 @@ import (
 	"slices"
 
 	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/wire"
 )
 
 // commit is a Kafka transaction: all of sealed becomes visible at once.
 func (c *Cluster) commit(sealed *task.Commit) {
 	for _, batch := range sealed.Output.Batches {
-		for _, r := range batch.Records {
-			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
-			for i := range r.Headers {
-				r.Headers[i].Value = bytes.Clone(r.Headers[i].Value)
-			}
-			c.Append(batch.Partition, r)
-		}
+		c.Append(batch.Partition, batch.Records...)
 	}
-	sealed.Output.Recycle()
 	for _, t := range sealed.Tasks {
 		sub := c.plan.Sub(t.ID.Sub)
 		for p, m := range t.Marks {
@@ -32,4 +26,20 @@ func (c *Cluster) commit(sealed *task.Commit) {
 			c.counts[n] = sum(c.counts[n], t.Counts[i])
 		}
 	}
+}
+
+// cloneBatches returns a copy that shares no memory with an outbox.
+func cloneBatches(batches []wire.Batch) (clones []wire.Batch) {
+	for _, batch := range batches {
+		batch.Records = slices.Clone(batch.Records)
+		for i := range batch.Records {
+			r := &batch.Records[i]
+			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+			for j := range r.Headers {
+				r.Headers[j].Value = bytes.Clone(r.Headers[j].Value)
+			}
+		}
+		clones = append(clones, batch)
+	}
+	return clones
 }

@@ -51,4 +51,4 @@ func (c *Cluster) FollowGlobals() error {
 	return nil
 }
 
-func (h *host) Global(topic string) core.Global { return h.globals[topic].table }
+func (h *host) Global(topic string) core.Global { return h.cluster.globals[topic].table }

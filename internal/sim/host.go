@@ -5,23 +5,24 @@ import (
 	"fmt"
 
 	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/wire"
 )
 
 // MaxAttempts is how often a call may ask to be tried again before its worker
 // gives up. A real worker would wait for ever.
 const MaxAttempts = 100
 
-// host is the cluster as a workspace sees it: it implements task.Host.
-type host Cluster
+// host is a worker as its workspace sees it: it implements task.Host.
+type host Worker
 
 func (*host) Context() context.Context { return context.Background() }
 
 func (h *host) Describe(topic string) (outbox.Info, error) {
-	n := (*Cluster)(h).Partitions(topic)
+	n := h.cluster.Partitions(topic)
 	if n == 0 {
 		return outbox.Info{}, fmt.Errorf("topic %q does not exist; list it in Partitions", topic)
 	}
-	return outbox.Info{Partitions: n, MaxBatch: h.cfg.MaxBatch}, nil
+	return outbox.Info{Partitions: n, MaxBatch: h.cluster.cfg.MaxBatch}, nil
 }
 
 func (*host) Wait(_ string, attempt int, cause error) error {
@@ -29,4 +30,9 @@ func (*host) Wait(_ string, attempt int, cause error) error {
 		return nil
 	}
 	return fmt.Errorf("giving up after %d attempts, where an application would go on waiting: %w", MaxAttempts, cause)
+}
+
+func (h *host) Spill(batches []wire.Batch) error {
+	h.spilled = append(h.spilled, cloneBatches(batches)...)
+	return nil
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/kappa/kappa/internal/outbox"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/internal/task"
@@ -26,6 +27,8 @@ type run struct {
 	inputs []*task.Input
 	// A commit is first in sealed, then in unwritten. Both are oldest first.
 	sealed, unwritten []*task.Commit
+	// spilled is the output that was written ahead of the next seal. Nobody can read it yet.
+	spilled []wire.Batch
 	// news has been read off the board, and not yet heard.
 	news *progress.News
 }
@@ -35,6 +38,14 @@ func (w *Worker) Up() bool { return w.space != nil }
 
 // Tasks returns the tasks of a running worker.
 func (w *Worker) Tasks() []*task.Task { return w.tasks }
+
+// Spilled is the number of records written ahead of the next seal.
+func (w *Worker) Spilled() (n int) {
+	for _, b := range w.spilled {
+		n += len(b.Records)
+	}
+	return n
+}
 
 // Inputs returns the inputs of all its tasks.
 func (w *Worker) Inputs() []*task.Input { return w.inputs }
@@ -46,7 +57,7 @@ func (w *Worker) Start() error {
 		return nil
 	}
 	c := w.cluster
-	w.space = task.NewWorkspace(c.plan, (*host)(c), c.cfg.Limits)
+	w.space = task.NewWorkspace(c.plan, (*host)(w), c.cfg.Limits)
 	for _, id := range w.ids {
 		t, err := w.open(id)
 		if err != nil {
@@ -139,7 +150,10 @@ func (w *Worker) Seal() error {
 	}
 	sealed, err := w.space.Seal(w.cluster.now)
 	if err == nil {
-		w.sealed = append(w.sealed, sealed)
+		output := append(w.spilled, cloneBatches(sealed.Output.Batches)...)
+		sealed.Output.Recycle()
+		sealed.Output = outbox.Parcel{Batches: output}
+		w.sealed, w.spilled = append(w.sealed, sealed), nil
 	}
 	return w.check(err)
 }

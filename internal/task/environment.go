@@ -26,9 +26,16 @@ func (e *environment) Store(name string) (*state.Store, string) {
 }
 
 func (e *environment) Count(counter *int64) {
-	if *counter++; e.current != nil {
-		e.counted = append(e.counted, counter)
+	if *counter++; e.current == nil {
+		return
 	}
+	for i := range e.counted {
+		if e.counted[i].counter == counter {
+			e.counted[i].by++
+			return
+		}
+	}
+	e.counted = append(e.counted, raise{counter, 1})
 }
 
 func (e *environment) Wait(node string, attempt int, cause error) error {

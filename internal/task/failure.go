@@ -42,8 +42,9 @@ func (t *Task) interrupt(node string, cause error) {
 
 // reject applies the topology's policy to a record that n could not handle.
 func (t *Task) reject(n *core.Node, m *core.Meta, cause error) error {
-	if t.err != nil || t.current == nil || n.Strict {
-		// With no input record there is nothing to skip or to dead-letter.
+	if t.err != nil || t.current == nil || n.Strict || t.ws.spillErr != nil {
+		// With no input record there is nothing to skip or to dead-letter, and a failed
+		// spill is not the record's fault.
 		return t.fail(n, m, cause)
 	}
 	failure := t.recordError(n, m, cause)

@@ -94,6 +94,18 @@ func (in *Input) Feed(records []wire.Record, next, end int64) {
 	}
 }
 
+// SkipsLost reports that the input's topic allows [Input.Skip].
+func (in *Input) SkipsLost() bool { return in.spec.Node.Source.SkipLost }
+
+// Skip moves a hungry input on to an offset, or to its bound if that comes first, because
+// the records before it are gone. It counts the offsets passed over, and never moves back.
+func (in *Input) Skip(to int64) {
+	if to = min(to, in.bound); to > in.fed {
+		in.node.Counts[core.Lost] += to - in.fed
+		in.fed, in.mark.Next, in.task.changed = to, to, true
+	}
+}
+
 // before reports whether in's decoded record goes before other's.
 func (in *Input) before(other *Input) bool {
 	if loading := in.records[0].Offset < in.loadTo; loading != (other.records[0].Offset < other.loadTo) {
@@ -123,6 +135,7 @@ func (in *Input) peek() (bool, error) {
 			in.meta.Source = core.Position{Topic: in.topicID, Partition: in.Partition.Index, Offset: r.Offset}
 		}
 		in.begin()
+		in.node.Enter()
 		ok, err := in.reader.Decode(r, &in.meta)
 		if err != nil {
 			err = in.node.Reject(&in.meta, err)
@@ -167,8 +180,8 @@ func (in *Input) finish(err error, effectsBefore uint64) error {
 	t.current = nil
 	if err != nil {
 		t.ws.broken = t.ws.broken || t.effects() != effectsBefore
-		for _, counter := range t.counted {
-			*counter--
+		for _, c := range t.counted {
+			*c.counter -= c.by
 		}
 	}
 	return err

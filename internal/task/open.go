@@ -31,6 +31,7 @@ type Config struct {
 
 // Open adds a task to the workspace.
 func (w *Workspace) Open(cfg Config, now int64) (*Task, error) {
+	defer w.leave()
 	sub := w.plan.Sub(cfg.ID.Sub)
 	t := &Task{ws: w, id: cfg.ID, sub: sub, now: now, changed: cfg.Fresh, busy: true, lead: lead{slowest: core.Unknown}}
 	if err := t.open(cfg); err != nil {
@@ -55,7 +56,9 @@ func (t *Task) open(cfg Config) error {
 	nodes := map[*plan.Node]*node{}
 	var cores []*core.Node
 	for _, spec := range t.sub.Nodes {
-		n := &node{Node: core.Node{Name: spec.Name, Task: (*environment)(t), Strict: spec.Strict, Inputs: make([]core.Progress, len(spec.Inputs))}, watermark: core.Unknown}
+		n := &node{watermark: core.Unknown, Node: core.Node{
+			Name: spec.Name, Task: (*environment)(t), Strict: spec.Strict, Running: &t.ws.running, Inputs: make([]core.Progress, len(spec.Inputs)),
+		}}
 		for _, in := range spec.Inputs {
 			n.inputs = append(n.inputs, nodes[in])
 		}
@@ -72,6 +75,7 @@ func (t *Task) open(cfg Config) error {
 	readers := map[*plan.Node]plan.Reader{}
 	for _, spec := range slices.Backward(t.sub.Nodes) {
 		w := &plan.Wiring{Node: &nodes[spec].Node, Plan: p, Sub: t.sub, Outbox: t.ws.outbox}
+		w.Node.Enter()
 		if err := core.Do(func() error { return spec.Wire(w) }); err != nil {
 			return fmt.Errorf("starting node %q: %w", spec.Name, err)
 		}

@@ -30,8 +30,14 @@ type Task struct {
 	// current is the input whose head is being handled, if any.
 	current *Input
 	// counted has the counters that it has raised.
-	counted []*int64
+	counted []raise
 	err     error
+}
+
+// raise is what the current record has added to a counter.
+type raise struct {
+	counter *int64
+	by      int64
 }
 
 type node struct {
@@ -84,7 +90,10 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 	}
 	t.now = now
 	before := t.effects()
-	defer func() { t.changed = t.changed || taken > 0 || t.effects() != before }()
+	defer func() {
+		t.changed = t.changed || taken > 0 || t.effects() != before
+		t.ws.leave()
+	}()
 
 	if t.busy {
 		if err := t.advance(false); err != nil || t.busy {
@@ -153,11 +162,13 @@ func (t *Task) advance(flush bool) error {
 		}
 		watermark := all.Watermark
 		if flush && n.Flush != nil {
+			n.Enter()
 			if err := n.Flush(); err != nil {
 				return t.fail(&n.Node, nil, err)
 			}
 		}
 		if n.Advance != nil {
+			n.Enter()
 			out, done, err := n.Advance(watermark)
 			if err != nil {
 				return t.fail(&n.Node, nil, err)
@@ -178,6 +189,7 @@ func (t *Task) tick() error {
 	t.due = core.End
 	for _, n := range t.nodes {
 		if n.Tick != nil {
+			n.Enter()
 			next, err := n.Tick(t.now)
 			if err != nil {
 				return t.fail(&n.Node, nil, err)

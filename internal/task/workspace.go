@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/outbox"
@@ -25,6 +27,11 @@ type Host interface {
 	// Wait backs off before another attempt at a call that asked for one. An
 	// error ends the task, whatever the policy for bad records.
 	Wait(node string, attempt int, cause error) error
+	// Spill writes output ahead of its commit, which is the one that the next
+	// [Workspace.Seal] returns, and keeps none of its memory. It is called from within
+	// Step or Seal when the output has grown to twice Limits.Commit. An error ends the
+	// task, whatever the policy for bad records, and the workspace with it.
+	Spill(batches []wire.Batch) error
 }
 
 // Limits bounds a workspace.
@@ -39,7 +46,7 @@ type Limits struct {
 }
 
 // Workspace is the tasks that commit together, with their output and cache. It
-// belongs to one goroutine.
+// belongs to one goroutine, except for [Workspace.Running].
 type Workspace struct {
 	plan   *plan.Plan
 	host   Host
@@ -49,15 +56,48 @@ type Workspace struct {
 	tasks  []*Task
 	seq    uint64
 	broken bool
+	// spilled says that the host has a part of the next commit's output.
+	spilled  bool
+	spillErr error
+	running  atomic.Pointer[core.Node]
 }
 
 // NewWorkspace returns a workspace with no tasks.
 func NewWorkspace(p *plan.Plan, host Host, limits Limits) *Workspace {
-	return &Workspace{plan: p, host: host, limits: limits, outbox: outbox.New(host.Describe), cache: state.NewCache(limits.Cache)}
+	w := &Workspace{plan: p, host: host, limits: limits, outbox: outbox.New(host.Describe), cache: state.NewCache(limits.Cache)}
+	w.outbox.SpillAbove(2*min(limits.Commit, math.MaxInt64/2), w.spill)
+	return w
 }
 
+func (w *Workspace) spill(batches []wire.Batch) error {
+	if w.spillErr != nil {
+		return w.spillErr
+	}
+	// The time that this takes is no node's.
+	defer w.running.Store(w.running.Swap(nil))
+	w.spilled = true
+	if err := w.host.Spill(batches); err != nil {
+		w.spillErr, w.broken = fmt.Errorf("writing output ahead of its commit: %w", err), true
+	}
+	return w.spillErr
+}
+
+// Running names the node that the workspace's goroutine is in, if it is in one. Any
+// goroutine may call it.
+func (w *Workspace) Running() (id plan.TaskID, node string, ok bool) {
+	n := w.running.Load()
+	if n == nil {
+		return id, "", false
+	}
+	return n.Task.(*environment).id, n.Name, true
+}
+
+func (w *Workspace) leave() { w.running.Store(nil) }
+
 // Full reports that the next commit is as large as it should get.
-func (w *Workspace) Full() bool { return w.outbox.Bytes()+w.cache.Dirty() >= w.limits.Commit }
+func (w *Workspace) Full() bool {
+	return w.spilled || w.outbox.Bytes()+w.cache.Dirty() >= w.limits.Commit
+}
 
 // Pinned is the bytes of state that wait for [Task.Release].
 func (w *Workspace) Pinned() int64 { return w.cache.Pinned() }
@@ -69,7 +109,7 @@ func (w *Workspace) Changed() bool {
 			return true
 		}
 	}
-	return false
+	return w.spilled
 }
 
 // Intact reports that no error has left work half done. A task that stopped at
@@ -105,6 +145,7 @@ func (w *Workspace) Seal(now int64) (*Commit, error) {
 	if w.broken {
 		return nil, errBroken
 	}
+	defer w.leave()
 	w.seq++
 	c := &Commit{Seq: w.seq}
 	for _, t := range w.tasks {
@@ -118,7 +159,7 @@ func (w *Workspace) Seal(now int64) (*Commit, error) {
 		}
 		c.Tasks = append(c.Tasks, sealed)
 	}
-	c.Output = w.outbox.Take()
+	c.Output, w.spilled = w.outbox.Take(), false
 	return c, nil
 }
 
@@ -134,6 +175,7 @@ func (t *Task) seal(now int64, seq uint64) (Sealed, error) {
 	}
 	s := Sealed{ID: t.id, Marks: make(map[wire.Partition]progress.Mark, len(t.inputs))}
 	for i, store := range t.stores {
+		t.owner(t.sub.Stores[i]).Enter()
 		changes, err := store.Seal(seq)
 		if err != nil {
 			return Sealed{}, fmt.Errorf("store %q, partition %d: %w", t.sub.Stores[i].Name, t.id.Partition, err)
@@ -155,4 +197,9 @@ func (t *Task) seal(now int64, seq uint64) (Sealed, error) {
 	}
 	t.changed = t.busy
 	return s, nil
+}
+
+// owner returns the first node that has the store, and so names its serdes.
+func (t *Task) owner(store *core.StoreSpec) *node {
+	return t.nodes[slices.IndexFunc(t.sub.Nodes, func(n *plan.Node) bool { return slices.Contains(n.Stores, store) })]
 }

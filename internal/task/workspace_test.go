@@ -79,3 +79,5 @@ func TestNothingIsSkippedWhileTheApplicationStops(t *testing.T) {
 }
 
 func (host) Global(string) core.Global { return nil }
+
+func (host) Spill([]wire.Batch) error { return nil }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/wire"
 )
 
 // host implements task.Host.
@@ -14,6 +15,8 @@ type host struct {
 	ctx context.Context //nolint:containedctx // tasks hand it to the user's functions
 	env *Env
 	log *slog.Logger
+	// spill writes output into the open transaction.
+	spill func([]wire.Batch) error
 }
 
 func (h *host) Context() context.Context { return h.ctx }

@@ -1,0 +1,36 @@
+package op
+
+import (
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/plan"
+)
+
+// Expand adds a node whose function yields any number of records for each, one at a time. With
+// rekeys, they have keys of their own.
+func Expand[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc, rekeys bool, fn func(K, V, func(K2, V2) bool)) *plan.Stream[K2, V2] {
+	out := Step(in, kind, hasFunc, func(n *core.Node, emit core.Emit[K2, V2]) core.Emit[K, V] {
+		var meta core.Meta
+		var ended error
+		yield := func(k K2, v V2) bool {
+			if ended == nil {
+				ended = emit(k, v, &meta)
+				n.Enter()
+			}
+			return ended == nil
+		}
+		return func(k K, v V, m *core.Meta) error {
+			meta, ended = *m, nil
+			meta.NullKey = m.NullKey && !rekeys
+			err := core.Do(func() error {
+				fn(k, v, yield)
+				return nil
+			})
+			if ended == nil && err != nil {
+				return n.Reject(m, err)
+			}
+			return ended
+		}
+	})
+	out.Rekeyed = out.Rekeyed || rekeys
+	return out
+}
