@@ -1,0 +1,67 @@
+//go:build unix
+
+// Package job is the application that the chaos run breaks. It uses only kappa's public API.
+package job
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+	"time"
+
+	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/integration/chaos/spec"
+)
+
+// SessionTimeout is every instance's.
+const SessionTimeout = 2500 * time.Millisecond
+
+// Settings is the part of kappa.Config that differs between runs or instances.
+type Settings struct {
+	Brokers                    []string
+	StateDir                   string
+	Workers, Standbys          int
+	DrainTimeout, ReclaimAfter time.Duration
+}
+
+func (s Settings) config() kappa.Config {
+	return kappa.Config{
+		ID: spec.App, Brokers: s.Brokers, StateDir: s.StateDir, Workers: s.Workers,
+		Standbys: s.Standbys, DrainTimeout: s.DrainTimeout, ReclaimAfter: s.ReclaimAfter,
+		CommitInterval: 500 * time.Millisecond, SessionTimeout: SessionTimeout, TransactionTimeout: 5 * time.Second,
+		InternalTopics: kappa.InternalTopics{Replication: 3, Configs: map[string]string{
+			"segment.ms": "5000", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "60000",
+		}},
+		Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	}
+}
+
+// Run is one instance. SIGTERM stops it, SIGUSR1 has it print its status and goroutines,
+// and it ends the process if standard input is closed, as happens when its parent dies.
+func Run(s Settings) error {
+	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer cancel()
+	app, err := kappa.New(Topology(), s.config())
+	if err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
+	}()
+	dumps := make(chan os.Signal, 1)
+	signal.Notify(dumps, syscall.SIGUSR1)
+	go func() {
+		for range dumps {
+			// The goroutines come first, in case Status is stuck too.
+			_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 2)
+			fmt.Fprintf(os.Stderr, "status: %+v\n", app.Status())
+		}
+	}()
+	return app.Run(ctx)
+}
