@@ -20,7 +20,8 @@ import (
 )
 
 // Producer writes typed records to a topic, with that topic's serdes and
-// partitioner. It is idempotent: its retries neither repeat nor reorder records. It
+// partitioner. It is idempotent: its retries neither repeat nor reorder records,
+// unless the cluster refuses that and Config.AtLeastOnce lets it do without. It
 // is safe for concurrent use, and calls take turns, so send many records at a time
 // for speed.
 type Producer[K, V any] struct {
@@ -36,14 +37,14 @@ type Producer[K, V any] struct {
 }
 
 // NewProducer connects to the topic, which must exist. Of cfg it uses Brokers,
-// Compression and Logger, and ID as its name in the brokers' logs.
+// Security, AtLeastOnce, Compression and Logger, and ID as its name in the brokers' logs.
 func NewProducer[K, V any](ctx context.Context, topic topology.Topic[K, V], cfg Config) (*Producer[K, V], error) {
 	p := &Producer[K, V]{topic: core.Handle[plan.Topic[K, V]](topic).Get()}
 	settings, err := cfg.client()
 	if err = errors.Join(err, p.topic.Check()); err != nil {
 		return nil, err
 	}
-	p.log = settings.Logger
+	p.log, settings.AtLeastOnce = settings.Logger, cfg.AtLeastOnce
 	p.placement = core.NewPlacement(p.topic.Partitioner, p.topic.Keys)
 	if p.client, err = kafka.Connect(ctx, settings); err != nil {
 		return nil, err

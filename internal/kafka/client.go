@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +20,8 @@ type Client struct {
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
+	// warnPlain limits the warning about writes that are not idempotent.
+	warnPlain sync.Once
 
 	mu sync.Mutex
 	// informant is the broker that is asked about the cluster. Keeping to one
@@ -36,10 +37,9 @@ type Client struct {
 	warned       time.Time
 }
 
-var errTooOld = errors.New("is older than Kafka 2.5, which exactly-once processing needs; upgrade the cluster")
-
 // Connect checks that the cluster can be reached and is recent enough. It tries
-// each address once; if none answers, the error wraps [ErrUnreachable].
+// each address once; if none answers, the error wraps [ErrUnreachable], or
+// [ErrAuthentication] where that is the reason.
 func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	cfg = cfg.withDefaults()
 	if err := cfg.validate(); err != nil {
@@ -65,72 +65,6 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
-}
-
-func (c *Client) bootstrap(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.cfg.ConnectTimeout)
-	defer cancel()
-	seed, err := c.greetAny(ctx, c.cfg.Brokers,
-		"check the addresses, that the brokers are running, and that these listeners expect neither TLS nor SASL")
-	if err != nil {
-		return err
-	}
-	c.informant = seed
-	if _, err := c.metadata(ctx, nil); err != nil {
-		return fmt.Errorf("%w: %w; check that this listener does not expect SASL", ErrUnreachable, err)
-	}
-	if len(c.brokers) == 0 || slices.Contains(c.brokers, seed) {
-		return nil
-	}
-	_, err = c.greetAny(ctx, c.brokers,
-		seed+" answered, but names these addresses for the cluster; set the brokers' advertised.listeners to ones that this host can reach")
-	return err
-}
-
-// greetAny tries all addresses at once and returns the first to answer.
-func (c *Client) greetAny(ctx context.Context, addrs []string, remedy string) (string, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	errs := make([]error, len(addrs))
-	var wg sync.WaitGroup
-	for i, addr := range addrs {
-		wg.Go(func() {
-			if errs[i] = c.greet(ctx, addr); errs[i] == nil {
-				cancel()
-			}
-		})
-	}
-	wg.Wait()
-	if i := slices.Index(errs, nil); i >= 0 {
-		return addrs[i], nil
-	}
-	causes := make([]string, len(errs))
-	for i, err := range errs {
-		if errors.Is(err, errTooOld) {
-			return "", err
-		}
-		causes[i] = err.Error()
-	}
-	return "", fmt.Errorf("%w (%s): %s", ErrUnreachable, strings.Join(causes, "; "), remedy)
-}
-
-func (c *Client) greet(ctx context.Context, addr string) error {
-	var resp *sarama.ApiVersionsResponse
-	err := c.control.call(ctx, addr, requestTimeout, func(b *sarama.Broker) (err error) {
-		resp, err = b.ApiVersions(&sarama.ApiVersionsRequest{})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	// Version 3 of TxnOffsetCommit carries the generation, and came with 2.5.
-	const txnOffsetCommit = 28
-	for _, api := range resp.ApiKeys {
-		if api.ApiKey == txnOffsetCommit && api.MaxVersion >= 3 {
-			return nil
-		}
-	}
-	return fmt.Errorf("broker %s %w", addr, errTooOld)
 }
 
 // Close closes the Client's Fetchers and connections. Calls in progress return

@@ -2,6 +2,8 @@ package kafka
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,8 +23,12 @@ type Config struct {
 	Logger *slog.Logger
 	// Compression applies to every batch written. Default none.
 	Compression Compression
+	// TLS, if set, encrypts connections. Its ServerName defaults to each broker's host.
+	TLS *tls.Config
+	// Login, if set, authenticates each connection.
+	Login *Login
 	// AtLeastOnce says that no transactions will be used, so that the cluster need
-	// not offer them.
+	// not offer them, and lets a [Writer] do without idempotence.
 	AtLeastOnce bool
 	// ConnectTimeout bounds Connect and every later dial. Default 10 s.
 	ConnectTimeout time.Duration
@@ -72,8 +78,9 @@ func (cfg Config) validate() error {
 	return errors.Join(errs...)
 }
 
-// sarama returns the settings of one connection, which runs over sock.
-func (cfg Config) sarama(sock net.Conn) *sarama.Config {
+// sarama returns the settings of one connection, which runs over sock and lasts
+// as long as life.
+func (cfg Config) sarama(life context.Context, sock net.Conn) *sarama.Config {
 	s := sarama.NewConfig()
 	s.ClientID = cfg.ClientID
 	s.Version = sarama.V2_8_0_0
@@ -83,6 +90,10 @@ func (cfg Config) sarama(sock net.Conn) *sarama.Config {
 	// Each call has its own time limit, which closes the socket.
 	const never = 24 * time.Hour
 	s.Net.ReadTimeout, s.Net.WriteTimeout = never, never
+	if cfg.Login != nil {
+		s.Net.SASL.Enable, s.Net.SASL.Mechanism = true, cfg.Login.mechanism
+		cfg.Login.configure(life, s)
+	}
 	return s
 }
 

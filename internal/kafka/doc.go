@@ -19,6 +19,8 @@
 // A request has a connection to itself, borrowed from the Client, so a
 // long poll or a group join never holds up another call. A call is cancelled by
 // closing its socket, and a connection that saw a failure is never used again.
+// TLS and SASL are settled when a connection opens. A refusal by either side is
+// final; a handshake that is merely cut off is retried like any network failure.
 //
 // # Failures
 //
@@ -34,6 +36,6 @@
 // sarama also adds a meter to go-metrics' default registry for each topic
 // fetched. A Fetcher puts an inert one there first, which starts no goroutine.
 //
-// [Coordinator], [Sender], [Refusal] and [Worst] are for the packages txn and
-// group. No other part of the API involves a sarama type.
+// [Coordinator], [Sender], [Refusal], [Needing] and [Worst] are for the packages
+// txn and group. No other part of the API involves a sarama type.
 package kafka

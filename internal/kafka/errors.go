@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/IBM/sarama"
 
@@ -12,6 +13,11 @@ import (
 var (
 	// ErrUnreachable means that Connect found no broker to talk to.
 	ErrUnreachable = errors.New("cannot reach Kafka")
+	// ErrAuthentication means that a broker and the client did not accept each
+	// other, or that the settings do not suit the listener.
+	ErrAuthentication = errors.New("authentication failed")
+	// ErrNotAuthorized means that an ACL is missing.
+	ErrNotAuthorized = errors.New("not authorised")
 	// ErrUnknownTopic means that a topic or partition stayed unknown for longer
 	// than news of its creation takes to spread.
 	ErrUnknownTopic = errors.New("unknown topic or partition")
@@ -68,7 +74,7 @@ var meanings = map[sarama.KError]meaning{
 	sarama.ErrBrokerNotAvailable:              {class: moved},
 	sarama.ErrReplicaNotAvailable:             {class: moved},
 	sarama.ErrNetworkException:                {class: moved},
-	sarama.ErrConsumerCoordinatorNotAvailable: {class: moved, text: "no coordinator is available; if this lasts, check that the cluster has as many brokers as offsets.topic.replication.factor and transaction.state.log.replication.factor ask for"},
+	sarama.ErrConsumerCoordinatorNotAvailable: {class: moved, text: "no coordinator is available; if this lasts, check that the cluster has as many brokers as offsets.topic.replication.factor and transaction.state.log.replication.factor ask for, or set Config.AtLeastOnce if it offers no transactions"},
 	sarama.ErrNotCoordinatorForConsumer:       {class: moved},
 	sarama.ErrNotEnoughReplicas:               {class: moved},
 	sarama.ErrNotEnoughReplicasAfterAppend:    {class: moved},
@@ -119,10 +125,10 @@ var meanings = map[sarama.KError]meaning{
 	sarama.ErrInvalidSessionTimeout:              {class: fatal, text: "the session timeout is not allowed; choose one between the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms"},
 	sarama.ErrGroupMaxSizeReached:                {class: fatal, text: "the group is full; run fewer instances, or raise the brokers' group.max.size"},
 	sarama.ErrInvalidTransactionTimeout:          {class: fatal, text: "the transaction timeout is not allowed; choose one no longer than the brokers' transaction.max.timeout.ms"},
-	sarama.ErrTopicAuthorizationFailed:           {class: fatal, text: "not authorised; grant this client's principal an ACL for this operation on the topic"},
-	sarama.ErrGroupAuthorizationFailed:           {class: fatal, text: "not authorised; grant this client's principal Read on the group"},
-	sarama.ErrTransactionalIDAuthorizationFailed: {class: fatal, text: "not authorised; grant this client's principal Write on the transactional id"},
-	sarama.ErrClusterAuthorizationFailed:         {class: fatal, text: "not authorised; grant this client's principal an ACL for this operation on the cluster"},
+	sarama.ErrTopicAuthorizationFailed:           {fatal, "not authorised; grant this client's principal Describe on the topic, which Read and Write include", ErrNotAuthorized},
+	sarama.ErrGroupAuthorizationFailed:           {fatal, "not authorised; grant this client's principal Read on the group", ErrNotAuthorized},
+	sarama.ErrTransactionalIDAuthorizationFailed: {fatal, "not authorised; grant this client's principal Write on the transactional id", ErrNotAuthorized},
+	sarama.ErrClusterAuthorizationFailed:         {fatal, "not authorised; grant this client's principal an ACL for this operation on the cluster", ErrNotAuthorized},
 	sarama.ErrUnsupportedVersion:                 {class: fatal, text: "the broker does not support this request; use Kafka 2.5 or later"},
 }
 
@@ -132,6 +138,8 @@ type refusal struct {
 	subject string
 	// detail is the broker's own message, if it sent one.
 	detail string
+	// acl is what has to be granted, where the code alone does not say.
+	acl string
 }
 
 // Refusal turns the error code in an answer about subject, such as `group "g"`,
@@ -151,6 +159,30 @@ func explained(code sarama.KError, subject string, detail *string) error {
 	return r
 }
 
+// Needing notes in a [Refusal] which operation its request needs on the topic, for
+// the case that this is what was refused. It returns err.
+func Needing(operation string, err error) error {
+	if r, ok := errors.AsType[*refusal](err); ok && r.code == sarama.ErrTopicAuthorizationFailed {
+		r.acl = operation + " on the topic"
+	}
+	return err
+}
+
+// Unsupported reports whether err is one of the ways in which clusters turn down
+// transactions or idempotence as a whole. Some use an ACL for that.
+func Unsupported(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && slices.Contains([]sarama.KError{
+		sarama.ErrUnsupportedVersion, sarama.ErrUnsupportedForMessageFormat, sarama.ErrInvalidRequest,
+		sarama.ErrTransactionalIDAuthorizationFailed, sarama.ErrClusterAuthorizationFailed,
+	}, r.code)
+}
+
+// unauthenticated returns an [ErrAuthentication] with its cause and remedy.
+func unauthenticated(addr, format string, args ...any) error {
+	return fmt.Errorf("%w with broker %s: %w", ErrAuthentication, addr, fmt.Errorf(format, args...))
+}
+
 func partitionRefusal(code sarama.KError, p wire.Partition) error {
 	if code == sarama.ErrNoError {
 		return nil
@@ -168,6 +200,9 @@ func (r *refusal) Error() string {
 	text := meanings[r.code].text
 	if text == "" {
 		text = r.code.Error()
+	}
+	if r.acl != "" {
+		text = "not authorised; grant this client's principal " + r.acl
 	}
 	if r.detail != "" {
 		return fmt.Sprintf("%s: %s (Kafka error %d: %s)", r.subject, text, int16(r.code), r.detail)

@@ -151,7 +151,7 @@ func (f *Fetcher) fetch(addr string, wait time.Duration, legs []leg) error {
 		case block == nil:
 			g.err = Omitted(p)
 		case block.Err != sarama.ErrNoError:
-			g.err = partitionRefusal(block.Err, p)
+			g.err = Needing("Read", partitionRefusal(block.Err, p))
 		default:
 			g.stable, g.high = block.LastStableOffset, block.HighWaterMarkOffset
 			if g.span, err = decodeBlock(block, g.offset, f.buffer); err != nil {

@@ -119,29 +119,48 @@ func (c *Client) CommittedOffsets(ctx context.Context, group string, parts []wir
 
 // CommitOffsets sets the offsets of a group that has no members.
 func (c *Client) CommitOffsets(ctx context.Context, group string, offsets map[wire.Partition]wire.Offset) error {
+	err := c.CommitOffsetsAs(ctx, group, Member{Generation: -1}, offsets)
+	if errors.Is(err, sarama.ErrUnknownMemberId) || errors.Is(err, sarama.ErrIllegalGeneration) || errors.Is(err, sarama.ErrRebalanceInProgress) {
+		return fmt.Errorf("group %q has members; stop them before setting its offsets: %w", group, err)
+	}
+	return err
+}
+
+// Member is a group's member in one generation.
+type Member struct {
+	MemberID, InstanceID string
+	Generation           int32
+}
+
+// CommitOffsetsAs sets a group's offsets outside any transaction, provided that who
+// is a member of its current generation.
+func (c *Client) CommitOffsetsAs(ctx context.Context, group string, who Member, offsets map[wire.Partition]wire.Offset) error {
 	if len(offsets) == 0 {
 		return nil
 	}
-	req := &sarama.OffsetCommitRequest{Version: 7, ConsumerGroup: group, ConsumerGroupGeneration: -1}
+	req := &sarama.OffsetCommitRequest{Version: 7, ConsumerGroup: group, ConsumerID: who.MemberID, ConsumerGroupGeneration: who.Generation}
+	if who.InstanceID != "" {
+		req.GroupInstanceId = &who.InstanceID
+	}
 	for p, offset := range offsets {
 		req.AddBlockWithLeaderEpoch(p.Topic, p.Index, offset.Next, -1, 0, offset.Metadata)
 	}
-	err := c.GroupCoordinator(group).Do(ctx, fmt.Sprintf("commit offsets of group %q", group), func(b *sarama.Broker) error {
+	co := c.GroupCoordinator(group)
+	return co.Do(ctx, fmt.Sprintf("commit offsets of group %q", group), func(b *sarama.Broker) error {
 		resp, err := b.CommitOffset(req)
 		if err != nil {
 			return err
 		}
 		for p := range offsets {
-			if code, ok := resp.Errors[p.Topic][p.Index]; ok {
-				err = Worst(err, partitionRefusal(code, p))
-			} else {
+			switch code, ok := resp.Errors[p.Topic][p.Index]; {
+			case !ok:
 				err = Worst(err, Omitted(p))
+			case code == sarama.ErrGroupAuthorizationFailed:
+				err = Worst(err, co.Refusal(code))
+			default:
+				err = Worst(err, Needing("Read", partitionRefusal(code, p)))
 			}
 		}
 		return err
 	})
-	if errors.Is(err, sarama.ErrUnknownMemberId) || errors.Is(err, sarama.ErrIllegalGeneration) || errors.Is(err, sarama.ErrRebalanceInProgress) {
-		return fmt.Errorf("group %q has members; stop them before setting its offsets: %w", group, err)
-	}
-	return err
 }

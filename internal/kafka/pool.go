@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -22,48 +20,6 @@ const (
 	// commonly drop a silent connection.
 	maxIdle = 3 * time.Minute
 )
-
-// socket remembers whether I/O on it has failed, which tells a lost connection
-// from an answer that could not be decoded.
-type socket struct {
-	net.Conn
-	failed atomic.Bool
-}
-
-func (s *socket) note(err error) error {
-	if err != nil {
-		s.failed.Store(true)
-	}
-	return err
-}
-
-func (s *socket) Read(b []byte) (int, error) {
-	n, err := s.Conn.Read(b)
-	return n, s.note(err)
-}
-
-func (s *socket) Write(b []byte) (int, error) {
-	n, err := s.Conn.Write(b)
-	return n, s.note(err)
-}
-
-func (s *socket) SetReadDeadline(t time.Time) error  { return s.note(s.Conn.SetReadDeadline(t)) }
-func (s *socket) SetWriteDeadline(t time.Time) error { return s.note(s.Conn.SetWriteDeadline(t)) }
-
-type conn struct {
-	sock      *socket
-	broker    *sarama.Broker
-	idleSince time.Time
-}
-
-// close interrupts any call on the connection and waits for sarama's reader.
-// It may be called more than once.
-func (c *conn) close() {
-	c.sock.failed.Store(true)
-	// The socket goes first: Broker.Close waits for a call in progress.
-	_ = c.sock.Close()
-	_ = c.broker.Close()
-}
 
 // pool lends out connections, one caller at a time each. It grows to the
 // largest number of concurrent calls and shrinks as connections go unused.
@@ -85,7 +41,7 @@ func newPool(life context.Context, cfg Config) *pool {
 // call runs exchange on a connection to addr, once. exchange returns either
 // sarama's error as it is, or what it found wrong with the answer.
 func (p *pool) call(ctx context.Context, addr string, timeout time.Duration, exchange func(*sarama.Broker) error) error {
-	c, err := p.borrow(ctx, addr)
+	c, err := p.borrow(ctx, addr, timeout)
 	if err != nil {
 		return err
 	}
@@ -122,13 +78,17 @@ func (p *pool) call(ctx context.Context, addr string, timeout time.Duration, exc
 		p.discard(p.takeIdle(addr, 0)...)
 		return &linkError{addr, err}
 	}
+	// sarama logs in again before a request when the session is about to expire.
+	if failure := p.cfg.Login.failure(addr, err); failure != nil {
+		return failure
+	}
 	if code, ok := errors.AsType[sarama.KError](err); ok {
 		return Refusal(code, "broker "+addr)
 	}
 	return &codecError{addr, err}
 }
 
-func (p *pool) borrow(ctx context.Context, addr string) (*conn, error) {
+func (p *pool) borrow(ctx context.Context, addr string, timeout time.Duration) (*conn, error) {
 	if p.life.Err() != nil {
 		return nil, ErrClosed
 	}
@@ -141,22 +101,16 @@ func (p *pool) borrow(ctx context.Context, addr string) (*conn, error) {
 		return c, nil
 	}
 	p.mu.Unlock()
-	return p.dial(ctx, addr)
+	return p.dial(ctx, addr, timeout)
 }
 
-func (p *pool) dial(ctx context.Context, addr string) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.cfg.ConnectTimeout)
+func (p *pool) dial(ctx context.Context, addr string, timeout time.Duration) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, p.cfg.ConnectTimeout))
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	c, err := p.cfg.open(ctx, addr)
 	if err != nil {
-		return nil, &linkError{addr, err}
-	}
-	c := &conn{sock: &socket{Conn: raw}, broker: sarama.NewBroker(addr)}
-	// Open shakes hands in the background; the first call waits for that.
-	if err := c.broker.Open(p.cfg.sarama(c.sock)); err != nil {
-		c.close()
-		return nil, fmt.Errorf("broker %s: %w", addr, err)
+		return nil, err
 	}
 	p.mu.Lock()
 	p.open[c] = struct{}{}

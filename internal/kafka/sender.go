@@ -17,6 +17,8 @@ const (
 	maxBatchBytes = 1 << 20
 	// maxRoundBytes keeps a request well below socket.request.max.bytes.
 	maxRoundBytes = 16 << 20
+	// noProducer is the id and epoch of writes that are not idempotent.
+	noProducer = -1
 )
 
 // Sender writes batches under one producer id and epoch. It has at most one
@@ -134,8 +136,11 @@ func (s *Sender) cut(q *queue) (*sarama.RecordBatch, int) {
 		q.runs = q.runs[1:]
 	}
 
-	sequence := s.sequences[q.partition]
-	s.sequences[q.partition] = advanceSequence(sequence, n)
+	sequence := int32(-1)
+	if s.id != noProducer {
+		sequence = s.sequences[q.partition]
+		s.sequences[q.partition] = advanceSequence(sequence, n)
+	}
 	return &sarama.RecordBatch{
 		Version:              2,
 		PartitionLeaderEpoch: -1,
@@ -191,7 +196,7 @@ func (s *Sender) produce(ctx context.Context, parts []wire.Partition, batches []
 			case len(block.RecordErrors) > 0:
 				errs[i] = explained(block.Err, partitionSubject(parts[i]), block.RecordErrors[0].BatchIndexErrorMessage)
 			default:
-				errs[i] = explained(block.Err, partitionSubject(parts[i]), block.ErrorMessage)
+				errs[i] = Needing("Write", explained(block.Err, partitionSubject(parts[i]), block.ErrorMessage))
 			}
 		}
 		return nil

@@ -169,7 +169,7 @@ func (c *Client) CreateTopics(ctx context.Context, specs []TopicSpec) error {
 			}
 			for name, result := range resp.TopicErrors {
 				if result.Err != sarama.ErrTopicAlreadyExists {
-					err = Worst(err, explained(result.Err, topicSubject(name), result.ErrMsg))
+					err = Worst(err, Needing("Create", explained(result.Err, topicSubject(name), result.ErrMsg)))
 				}
 			}
 			return err
@@ -215,7 +215,7 @@ func (c *Client) DeleteTopics(ctx context.Context, names []string) error {
 			for name, code := range resp.TopicErrorCodes {
 				c.forget(name)
 				if code != sarama.ErrUnknownTopicOrPartition {
-					err = Worst(err, Refusal(code, topicSubject(name)))
+					err = Worst(err, Needing("Delete", Refusal(code, topicSubject(name))))
 				}
 			}
 			return err
@@ -267,7 +267,7 @@ func (c *Client) DeleteRecords(ctx context.Context, before map[wire.Partition]in
 			if t := resp.Topics[p.Topic]; t == nil || t.Partitions[p.Index] == nil {
 				errs[i] = Omitted(p)
 			} else if code := t.Partitions[p.Index].Err; code != sarama.ErrOffsetOutOfRange {
-				errs[i] = partitionRefusal(code, p)
+				errs[i] = Needing("Delete", partitionRefusal(code, p))
 			}
 		}
 		return nil

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -10,7 +11,8 @@ import (
 )
 
 // Writer writes records outside any transaction. Its retries neither repeat nor
-// reorder them. It is safe for concurrent use; calls take turns.
+// reorder them, unless [Config.AtLeastOnce] is set and the cluster refuses
+// idempotence. It is safe for concurrent use; calls take turns.
 type Writer struct {
 	client *Client
 	// turn is a lock that can be waited for with a context. It guards the rest.
@@ -31,7 +33,7 @@ func (c *Client) NewWriter(ctx context.Context) (*Writer, error) {
 
 func (w *Writer) renew(ctx context.Context) error {
 	req := &sarama.InitProducerIDRequest{Version: 3, TransactionTimeout: time.Minute, ProducerID: -1, ProducerEpoch: -1}
-	return w.client.retry(ctx, "obtain a producer id", func() error {
+	err := w.client.retry(ctx, "obtain a producer id", func() error {
 		return w.client.ask(ctx, func(b *sarama.Broker) error {
 			resp, err := b.InitProducerID(req)
 			if err != nil {
@@ -40,9 +42,23 @@ func (w *Writer) renew(ctx context.Context) error {
 			if resp.Err == sarama.ErrNoError {
 				w.sender = w.client.NewSender("", resp.ProducerID, resp.ProducerEpoch)
 			}
+			if resp.Err == sarama.ErrClusterAuthorizationFailed {
+				return &refusal{code: resp.Err, subject: "idempotent writes", acl: "Write on the topic, and before Kafka 2.8 IdempotentWrite on the cluster"}
+			}
 			return Refusal(resp.Err, "idempotent writes")
 		})
 	})
+	if !Unsupported(err) {
+		return err
+	}
+	if !w.client.cfg.AtLeastOnce {
+		return fmt.Errorf("%w; if the cluster offers no idempotence, set Config.AtLeastOnce", err)
+	}
+	w.client.warnPlain.Do(func() {
+		w.client.cfg.Logger.Warn("the cluster refuses idempotent writes, so a retry may repeat records", "cause", err)
+	})
+	w.sender = w.client.NewSender("", noProducer, noProducer)
+	return nil
 }
 
 // Write returns once all in-sync replicas have the batches, with the offset
