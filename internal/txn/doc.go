@@ -45,4 +45,12 @@
 // A commit that failed may have happened. The Producer refuses further work
 // until [Producer.Reset] has settled the transaction, after which the group's
 // stable offsets say which way it went.
+//
+// # Without transactions
+//
+// With [Config.AtLeastOnce] no transaction coordinator is asked anything. A commit
+// checks the lease, writes the records, and only once they are acknowledged commits
+// the offsets, which the group still fences by generation. Records are visible at
+// once and are never taken back. Nothing fences them: a member that stalls after
+// checking its lease, or a stray request, can still write after its successor.
 package txn

@@ -30,7 +30,8 @@ type Config struct {
 	// Timeout is how long a transaction may stay open before the broker aborts
 	// it and the Producer stops retrying. Default 10 s.
 	Timeout time.Duration
-	// AtLeastOnce does without transactions.
+	// AtLeastOnce does without transactions, as the package's comment describes. ID
+	// is then not sent to the brokers, and Timeout bounds a commit.
 	AtLeastOnce bool
 }
 
@@ -59,10 +60,12 @@ const (
 
 // Producer runs one transaction after another. One goroutine uses it.
 type Producer struct {
-	client  *kafka.Client
-	cfg     Config
-	state   state
+	client *kafka.Client
+	cfg    Config
+	state  state
+	// There is a writer with AtLeastOnce, and else a session.
 	session *session
+	writer  *kafka.Writer
 
 	// These describe the open transaction.
 	deadline   time.Time
@@ -73,7 +76,7 @@ type Producer struct {
 // Open takes over cfg.ID. It fences any earlier holder, and returns once the
 // transaction which that left open has ended.
 func Open(ctx context.Context, c *kafka.Client, cfg Config) (*Producer, error) {
-	if cfg.ID == "" {
+	if cfg.ID == "" && !cfg.AtLeastOnce {
 		return nil, errors.New("a transactional producer needs an id")
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
@@ -99,6 +102,9 @@ func (p *Producer) Send(ctx context.Context, batches []wire.Batch) error {
 		return nil
 	}
 	return p.within(ctx, func(ctx context.Context) error {
+		if p.cfg.AtLeastOnce {
+			return p.writePlainly(ctx, batches)
+		}
 		if err := p.register(ctx, batches); err != nil {
 			return err
 		}
@@ -115,6 +121,9 @@ func (p *Producer) Commit(ctx context.Context, batches []wire.Batch, offsets map
 		return map[wire.Partition]int64{}, nil
 	}
 	err = p.within(ctx, func(ctx context.Context) error {
+		if p.cfg.AtLeastOnce {
+			return p.commitPlainly(ctx, batches, offsets, lease)
+		}
 		if err := p.register(ctx, batches); err != nil {
 			return err
 		}
@@ -207,7 +216,7 @@ func (p *Producer) begin(ctx context.Context) error {
 	if p.state == open {
 		return nil
 	}
-	if p.session.hasStrays() {
+	if !p.cfg.AtLeastOnce && p.session.hasStrays() {
 		next, err := newSession(ctx, p.client, p.cfg, p.session)
 		if err != nil {
 			return err
@@ -222,7 +231,7 @@ func (p *Producer) begin(ctx context.Context) error {
 // abort tries to spare readers the wait for an open transaction's timeout, even
 // if ctx has ended. Nothing depends on its success.
 func (p *Producer) abort(ctx context.Context) {
-	if p.state != open {
+	if p.state != open || p.cfg.AtLeastOnce {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
@@ -242,12 +251,16 @@ func (p *Producer) Reset(ctx context.Context) error {
 		return fmt.Errorf("producer %q is closed", p.cfg.ID)
 	}
 	p.state = failed
-	s, err := newSession(ctx, p.client, p.cfg, nil)
-	if err != nil {
-		return err
+	var err error
+	if p.cfg.AtLeastOnce {
+		p.writer, err = p.client.NewWriter(ctx)
+	} else {
+		p.session, err = newSession(ctx, p.client, p.cfg, nil)
 	}
-	p.session, p.state = s, idle
-	return nil
+	if err == nil {
+		p.state = idle
+	}
+	return err
 }
 
 // Close spends up to a second on aborting an open transaction. Closing twice is

@@ -47,15 +47,21 @@ type rig struct {
 
 func newRig(t *testing.T, brokers []string, timeout time.Duration) *rig {
 	t.Helper()
+	return newRigWith(t, brokers, txn.Config{Timeout: timeout})
+}
+
+func newRigWith(t *testing.T, brokers []string, cfg txn.Config) *rig {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	t.Cleanup(cancel)
-	client, err := kafka.Connect(ctx, kafka.Config{Brokers: brokers})
+	client, err := kafka.Connect(ctx, kafka.Config{Brokers: brokers, AtLeastOnce: cfg.AtLeastOnce})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	name := kafkatest.Name(t, "txn")
 	require.NoError(t, client.CreateTopics(ctx, []kafka.TopicSpec{{Name: name, Partitions: 2, Configs: map[string]string{"max.message.bytes": "2000"}}}))
+	cfg.ID, cfg.Group = name, name
 	r := &rig{
-		t: t, ctx: ctx, client: client, cfg: txn.Config{ID: name, Group: name, Timeout: timeout},
+		t: t, ctx: ctx, client: client, cfg: cfg,
 		a: wire.Partition{Topic: name}, b: wire.Partition{Topic: name, Index: 1},
 	}
 	r.Producer, err = txn.Open(ctx, client, r.cfg)

@@ -44,7 +44,7 @@ func newSession(ctx context.Context, c *kafka.Client, cfg Config, previous *sess
 		return s.txn.Refusal(resp.Err)
 	})
 	if err != nil {
-		return nil, err
+		return nil, suggestAtLeastOnce(err)
 	}
 	s.sender = c.NewSender(cfg.ID, s.id, s.epoch)
 	return s, nil
@@ -67,13 +67,14 @@ func (s *session) addPartitions(ctx context.Context, parts []wire.Partition) err
 	for _, p := range parts {
 		req.TopicPartitions[p.Topic] = append(req.TopicPartitions[p.Topic], p.Index)
 	}
-	return s.txn.Do(ctx, "add partitions to a transaction", func(b *sarama.Broker) error {
+	err := s.txn.Do(ctx, "add partitions to a transaction", func(b *sarama.Broker) error {
 		resp, err := b.AddPartitionsToTxn(req)
 		if err != nil {
 			return s.lost(err)
 		}
-		return s.checkAll(parts, resp.Errors)
+		return kafka.Needing("Write", s.checkAll(parts, resp.Errors))
 	})
+	return suggestAtLeastOnce(err)
 }
 
 // commitOffsets adds offsets to the transaction. identify is as [Lease.Identity].
@@ -91,7 +92,7 @@ func (s *session) commitOffsets(ctx context.Context, offsets map[wire.Partition]
 		return s.txn.Refusal(resp.Err)
 	})
 	if err != nil {
-		return err
+		return suggestAtLeastOnce(err)
 	}
 
 	req := &sarama.TxnOffsetCommitRequest{
@@ -119,7 +120,7 @@ func (s *session) commitOffsets(ctx context.Context, offsets map[wire.Partition]
 			if err != nil {
 				return s.lost(err)
 			}
-			return s.checkAll(parts, resp.Topics)
+			return kafka.Needing("Read", s.checkAll(parts, resp.Topics))
 		})
 		if !errors.Is(err, sarama.ErrIllegalGeneration) && !errors.Is(err, sarama.ErrRebalanceInProgress) {
 			return err
