@@ -19,6 +19,13 @@
 // outside the log; or it is so old that compaction may have removed tombstones
 // that it has not seen.
 //
+// # Snapshots
+//
+// A snapshot is a shard's checkpoint and then its rows, read in pages while writes go
+// on. Each row is committed and no older than the checkpoint, so the snapshot is just a
+// backend that is ahead of its checkpoint, and the same doubts apply to it. That holds
+// whoever took it: a zombie's is old, but never wrong.
+//
 // # Format
 //
 // A record's key and value are the row's, and a delete is a null. Its timestamp is

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/snapshot"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/store"
 )
@@ -23,9 +24,13 @@ type Restorer struct {
 	Logger   *slog.Logger
 	// Batch is how many bytes of rows one restore holds.
 	Batch int
+	// Snapshots is nil if there are none.
+	Snapshots *snapshot.Archive
 
 	mu     sync.Mutex
 	meters map[wire.Partition]*meter
+	// resets counts how often each shard has been begun afresh.
+	resets map[wire.Partition]int
 }
 
 // Target is the changelog partition to restore.
@@ -41,19 +46,23 @@ type Target struct {
 }
 
 // Restore opens the local copy of a changelog partition and reads what it lacks.
-// It keeps what it has read even if it is interrupted.
+// It may begin from a snapshot. It keeps what it has read of the changelog even if it
+// is interrupted.
 func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
 	began := time.Now()
 	r, err := s.open(t, began)
 	if err != nil {
 		return nil, fmt.Errorf("opening the local copy of %s: %w", t.Partition, err)
 	}
-	from := max(r.at.Next, t.Start)
-	if from >= t.End {
+	if r.at.Next >= t.End {
 		return r, nil
 	}
 	meter, stop := s.measure(t.Partition)
 	defer stop()
+	if err := s.shortcut(ctx, r, t, meter); err != nil {
+		return nil, fmt.Errorf("restoring %s from a snapshot: %w", t.Partition, err)
+	}
+	from := r.at.Next
 	records, err := s.read(ctx, r, from, t.End, meter)
 	if err == nil {
 		r.at.Time = began.UnixMilli()
@@ -124,8 +133,7 @@ const maxPrefix = 1000
 // open returns the replica as the backend has it, or an empty one if that cannot
 // be trusted.
 func (s *Restorer) open(t Target, now time.Time) (*Replica, error) {
-	name := ShardName(t.Partition)
-	shard, err := s.Database.Shard(name)
+	shard, err := s.Database.Shard(ShardName(t.Partition))
 	if err != nil {
 		return nil, err
 	}
@@ -145,13 +153,25 @@ func (s *Restorer) open(t Target, now time.Time) (*Replica, error) {
 		s.Logger.Warn("rebuilding local state from its changelog", "changelog", t.Partition.String(), "reason", doubt)
 	}
 	// Even without a checkpoint, an unfinished first write may have left rows.
+	return r, s.reset(r, t, now)
+}
+
+// reset empties a replica.
+func (s *Restorer) reset(r *Replica, t Target, now time.Time) (err error) {
+	name := ShardName(t.Partition)
 	if err := s.Database.Drop(name); err != nil {
-		return nil, err
+		return err
 	}
+	s.mu.Lock()
+	if s.resets == nil {
+		s.resets = map[wire.Partition]int{}
+	}
+	s.resets[t.Partition]++
+	s.mu.Unlock()
 	r.at = checkpoint{Lineage: t.Lineage, Next: t.Start, Time: now.UnixMilli()}
 	r.written = r.at
 	r.shard, err = s.Database.Shard(name)
-	return r, err
+	return err
 }
 
 // doubt returns why a checkpoint cannot be built on, or "".

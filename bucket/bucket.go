@@ -1,0 +1,37 @@
+package bucket
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Bucket holds named objects. Several goroutines and processes use it at once.
+//
+// A name is a path with slashes, as [io/fs.ValidPath] defines it. Every call, and
+// every read of an object, must return soon after its context ends: that is how
+// kappa gives up on storage that hangs. Errors are logged, so they must hold no secret.
+type Bucket interface {
+	// Put stores what it reads from content, up to io.EOF. The object appears whole
+	// or not at all, and never if content fails. Put does not use content after it
+	// has returned.
+	Put(ctx context.Context, name string, content io.Reader) error
+	// Get opens an object. If there is none, the error wraps [io/fs.ErrNotExist].
+	Get(ctx context.Context, name string) (io.ReadCloser, error)
+	// List returns the objects directly in a directory, in any order. A directory
+	// that does not exist is empty.
+	List(ctx context.Context, dir string) ([]Object, error)
+	// Delete removes an object, if there is one.
+	Delete(ctx context.Context, name string) error
+	// Sweep removes what is left of the Puts into a directory that began before the
+	// given time and have not finished. It may spare those that are still writing.
+	Sweep(ctx context.Context, dir string, before time.Time) error
+}
+
+// Object is an entry in a listing.
+type Object struct {
+	// Name includes the directory.
+	Name string
+	// Size is in bytes.
+	Size int64
+}

@@ -1,0 +1,184 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// unfinished begins the name of a file that is being written.
+const unfinished = ".unfinished-"
+
+// Dir returns a bucket of files under root, which is typically a mount that all
+// instances share. Directories are made as they are needed, and the umask decides who
+// may read them.
+//
+// A file system call cannot be interrupted. If one hangs, the bucket's method still
+// returns when its context ends, and leaves a goroutine to wait for the call.
+func Dir(root string) Bucket { return directory(root) }
+
+type directory string
+
+func (d directory) locate(name string) (string, error) {
+	if d == "" {
+		return "", errors.New("bucket.Dir was given an empty path; name a directory")
+	}
+	local, err := filepath.Localize(name)
+	if err != nil {
+		return "", fmt.Errorf("%q is not a name within the bucket: %w", name, err)
+	}
+	return filepath.Join(string(d), local), nil
+}
+
+// at calls do with a name's path, and waits for it no longer than ctx lasts.
+func (d directory) at(ctx context.Context, name string, do func(path string) error) error {
+	local, err := d.locate(name)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	select {
+	case err := <-detach(func() error { return do(local) }):
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func detach(do func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- do() }()
+	return result
+}
+
+func (d directory) Put(ctx context.Context, name string, content io.Reader) error {
+	local, err := d.locate(name)
+	if err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	written := detach(func() error {
+		err := writeFile(local, r)
+		r.CloseWithError(err)
+		return err
+	})
+	_, err = io.Copy(w, content)
+	w.CloseWithError(cmp.Or(err, ctx.Err()))
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// writeFile makes the file appear by a rename, once its content is on disk.
+func writeFile(name string, content io.Reader) error {
+	dir := filepath.Dir(name)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	temp := filepath.Join(dir, fmt.Sprintf("%s%016x", unfinished, rand.Uint64()))
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(f, content); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(temp, name)
+	}
+	if err != nil {
+		return errors.Join(err, remove(temp))
+	}
+	return nil
+}
+
+func (d directory) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	r, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	err := d.at(ctx, name, func(local string) error {
+		f, err := os.Open(local)
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer stop()
+			_, err := io.Copy(w, f)
+			w.CloseWithError(errors.Join(err, f.Close()))
+		}()
+		return nil
+	})
+	if err != nil {
+		stop()
+		r.CloseWithError(err)
+		return nil, err
+	}
+	return r, nil
+}
+
+func (d directory) List(ctx context.Context, dir string) ([]Object, error) {
+	var objects []Object
+	err := d.at(ctx, dir, func(local string) error {
+		return eachFile(local, func(f fs.FileInfo) error {
+			if !strings.HasPrefix(f.Name(), unfinished) {
+				objects = append(objects, Object{Name: path.Join(dir, f.Name()), Size: f.Size()})
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
+}
+
+func (d directory) Delete(ctx context.Context, name string) error { return d.at(ctx, name, remove) }
+
+func (d directory) Sweep(ctx context.Context, dir string, before time.Time) error {
+	return d.at(ctx, dir, func(local string) error {
+		return eachFile(local, func(f fs.FileInfo) error {
+			if strings.HasPrefix(f.Name(), unfinished) && f.ModTime().Before(before) {
+				return remove(filepath.Join(local, f.Name()))
+			}
+			return nil
+		})
+	})
+}
+
+// eachFile visits a directory's regular files, which others may be removing.
+func eachFile(dir string, visit func(fs.FileInfo) error) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil && info.Mode().IsRegular() {
+			err = visit(info)
+		}
+		if err := unlessMissing(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func remove(name string) error { return unlessMissing(os.Remove(name)) }
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,2 @@
+// Package buckettest is the contract that every [bucket.Bucket] is tested against.
+package buckettest
