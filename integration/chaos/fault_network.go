@@ -72,7 +72,7 @@ func (f *fault) delay(ctx context.Context) error {
 
 // zombie has the victim lose its place in the group unawares, while it can still read and write.
 func (f *fault) zombie(ctx context.Context) error {
-	d := f.beyondSession()
+	d := f.beyondSession() + time.Second // for another instance to start on its tasks
 	f.say("no heartbeats or joins for %v", d)
 	return f.impose(ctx, d, proxy.Verdict{Drop: true}, func(frame proxy.Frame) bool {
 		return frame.Key == kmsg.Heartbeat || frame.Key == kmsg.JoinGroup || frame.Key == kmsg.SyncGroup

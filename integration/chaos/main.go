@@ -25,11 +25,11 @@ import (
 const instanceVariable = "KAPPA_CHAOS_INSTANCE"
 
 type options struct {
-	faults, port int
-	seed         uint64
-	kinds        []*kind
-	patience     time.Duration
-	keep         bool
+	faults, round, port int
+	seed                uint64
+	kinds               []*kind
+	patience            time.Duration
+	keep                bool
 }
 
 func main() {
@@ -58,6 +58,7 @@ func runInstance(settings string) error {
 func runChaos() error {
 	o := options{kinds: kinds}
 	flag.IntVar(&o.faults, "faults", 15, "how many faults to inflict")
+	flag.IntVar(&o.round, "round", 6, "how many faults come between two demands for progress, and so may overlap")
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the faults, their order and the instances' settings")
 	flag.IntVar(&o.port, "port", 59092, "the first of six loopback ports for the brokers")
 	flag.DurationVar(&o.patience, "patience", 2*time.Minute, "how long a wait may last before it is a hang")
@@ -70,8 +71,8 @@ func runChaos() error {
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
-	case o.faults < 1 || o.patience <= 0:
-		return errors.New("-faults and -patience must be positive")
+	case o.faults < 1 || o.round < 1 || o.patience <= 0:
+		return errors.New("-faults, -round and -patience must be positive")
 	case o.port < 1 || o.port > 65536-clusterPorts:
 		return fmt.Errorf("-port is %d; give one from 1 to %d", o.port, 65536-clusterPorts)
 	}

@@ -11,9 +11,6 @@ import (
 	"time"
 )
 
-// roundSize is the most faults between two demands for progress.
-const roundSize = 6
-
 // storm inflicts the faults in rounds. Within a round, those of one instance follow each other
 // with little time to recover, and those of different instances overlap. A fault of the
 // brokers lasts over as many rounds as it takes, and the next waits for it.
@@ -27,7 +24,7 @@ func (r *run) storm(ctx context.Context) error {
 			break
 		}
 		hands := map[*instance][]func(){}
-		for range min(owed, roundSize) {
+		for range min(owed, r.round) {
 			dealt++
 			c, number := d.deal(), dealt
 			if c.kind.brokers {
