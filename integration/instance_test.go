@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -70,12 +69,8 @@ func (r *rig) launch(t *topology.Topology, cfg kappa.Config, run func(*kappa.App
 }
 
 func (in *instance) requireHealthy() {
-	select {
-	case <-in.done:
-		if !in.mayEnd {
-			require.NoError(in.rig.t, in.err, "an instance failed")
-		}
-	default:
+	if in.ended() && !in.mayEnd {
+		require.NoError(in.rig.t, in.err, "an instance failed")
 	}
 }
 
@@ -83,12 +78,24 @@ func (in *instance) requireHealthy() {
 func (in *instance) wait() error {
 	in.rig.t.Helper()
 	in.mayEnd = true
-	select {
-	case <-in.done:
-	case <-time.After(patience):
+	if !in.rig.poll(in.ended) {
 		require.Failf(in.rig.t, "the run did not end", "%+v", in.Status())
 	}
 	return in.err
+}
+
+func (in *instance) ended() bool {
+	select {
+	case <-in.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (in *instance) committed() int64 {
+	counts := in.Status().Counts
+	return counts.Read + counts.Written
 }
 
 func (in *instance) stop() {

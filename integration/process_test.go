@@ -72,6 +72,11 @@ func (p *process) requireHealthy() {
 	}
 }
 
+func (p *process) committed() int64 {
+	status := p.status()
+	return status.Read + status.Written
+}
+
 // status returns the child's latest report.
 func (p *process) status() entry {
 	if reports := p.log.find(statusMessage); len(reports) > 0 {

@@ -24,6 +24,13 @@ const (
 // forever keeps a topic's records, however old their timestamps.
 var forever = map[string]string{"retention.ms": "-1"}
 
+// watched is an instance, in this process or in a child.
+type watched interface {
+	requireHealthy()
+	// committed is the number of records that it has read and written for good.
+	committed() int64
+}
+
 // rig is one application's place on a cluster: an ID, an input and an output.
 type rig struct {
 	t           *testing.T
@@ -34,7 +41,7 @@ type rig struct {
 	want map[string]int64
 	// instances are checked during every wait, so that one that has failed ends the
 	// test at once.
-	instances []interface{ requireHealthy() }
+	instances []watched
 	admin     *kadm.Client
 }
 
@@ -61,12 +68,30 @@ func (r *rig) repartition() string { return r.id + "-" + regroupName + "-reparti
 // await polls on the test's goroutine, so done may use require.
 func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(pollInterval) {
+	require.True(r.t, r.poll(done), "timed out waiting until %s", what)
+}
+
+// poll gives up once nothing has been committed for too long. The whole wait is not held
+// to that time: a commit takes milliseconds on one machine, and a second on another.
+func (r *rig) poll(done func() bool) bool {
+	r.t.Helper()
+	began := time.Now()
+	moved, last := began, int64(0)
+	for ; !done(); time.Sleep(pollInterval) {
+		var committed int64
 		for _, in := range r.instances {
 			in.requireHealthy()
+			committed += in.committed()
 		}
-		require.True(r.t, time.Now().Before(deadline), "timed out waiting until %s", what)
+		if committed != last {
+			moved, last = time.Now(), committed
+		}
+		// Some tests feed input for as long as they wait.
+		if time.Since(moved) > patience || time.Since(began) > 5*patience {
+			return false
+		}
 	}
+	return true
 }
 
 // feed writes n records that take turns among the given number of keys. Each key
