@@ -1,5 +1,3 @@
-// Package assign decides which instance runs which task, and is the format in
-// which members and their leader say so. It is pure.
 package assign
 
 import (
@@ -9,165 +7,150 @@ import (
 	"github.com/kappa/kappa/internal/plan"
 )
 
+// Sub is a sub-topology's tasks, which are its partitions from 0 up.
+type Sub struct {
+	ID       string
+	Tasks    int32
+	Stateful bool
+}
+
 // Member is an instance as the leader sees it.
 type Member struct {
 	ID      string
 	Workers int
+	// Leaving says that it wants to be rid of its tasks.
+	Leaving bool
+	// Unfit has the sub-topologies that it cannot run, since it has another topology.
+	Unfit []string
 	// Claims are the tasks that it may still commit for.
 	Claims []plan.TaskID
-	// Stored are the tasks that it has local state of.
-	Stored []plan.TaskID
+	// Stored are the tasks that it has local state of, Following those whose changelogs
+	// it is reading into that, and CaughtUp those that it has read to the end.
+	Stored, Following, CaughtUp []plan.TaskID
 }
 
+// Share is what one member is to do. Each list is in order.
+type Share struct {
+	Run []plan.TaskID
+	// Follow are the tasks whose state it is to keep a copy of.
+	Follow []plan.TaskID
+	// Awaited are those of Follow that will move to it once it has caught up.
+	Awaited []plan.TaskID
+}
+
+// warmth is how soon a member could run a task.
+type warmth int8
+
+const (
+	cold warmth = iota
+	stored
+	following
+	caughtUp
+)
+
+// seat is a member during one round.
 type seat struct {
 	*Member
-	quota  int
-	tasks  []plan.TaskID
-	perSub map[string]int
-	// stored is the number of unclaimed tasks that it has local state of.
-	stored int
+	share Share
+	// load is the number of tasks that it is meant to end up with, and fairLoad the
+	// whole part of its fair share.
+	load, fairLoad int
+	// copies is the number of tasks that it is a standby for.
+	copies     int
+	fairCopies float64
 }
 
-// Assign returns each member's tasks, in the order of members.
-//
-// Members get tasks in proportion to their workers, and keep what they have as far
-// as that allows. A task that has to move goes to nobody while its owner still
-// claims it: the owner commits, lets go, and asks for another round.
-func Assign(tasks []plan.TaskID, members []Member) [][]plan.TaskID {
+// job is a task during one round.
+type job struct {
+	id plan.TaskID
+	// owner is the one member that claims it, if it may keep it. claimed says that
+	// any does.
+	owner   *seat
+	claimed bool
+	// holders have some of its state.
+	holders []holder
+	// target is where it belongs, and runner who has it after this round, if anyone.
+	target, runner *seat
+	standbys       []*seat
+}
+
+type holder struct {
+	*seat
+	warmth warmth
+}
+
+func (j *job) warmthOf(s *seat) warmth {
+	for _, h := range j.holders {
+		if h.seat == s {
+			return h.warmth
+		}
+	}
+	return cold
+}
+
+// Assign returns each member's share, in the order of members. standbys is the number
+// of copies to keep of each stateful task.
+func Assign(subs []Sub, members []Member, standbys int) []Share {
 	seats := make([]*seat, len(members))
 	for i := range members {
-		seats[i] = &seat{Member: &members[i], perSub: map[string]int{}}
+		seats[i] = &seat{Member: &members[i]}
 	}
 	byID := slices.SortedFunc(slices.Values(seats), func(a, b *seat) int { return cmp.Compare(a.ID, b.ID) })
-
-	known := make(map[plan.TaskID]bool, len(tasks))
-	for _, t := range tasks {
-		known[t] = true
-	}
-	claims := map[plan.TaskID]int{}
-	holders := map[plan.TaskID][]*seat{}
-	for _, s := range byID {
-		for _, t := range s.Claims {
-			claims[t]++
-		}
-		for _, t := range s.Stored {
-			holders[t] = append(holders[t], s)
+	pools, strays := newPools(subs, byID)
+	setQuotas(pools, byID)
+	for _, p := range pools {
+		p.setTargets()
+		for i := range p.jobs {
+			p.jobs[i].settle(p, strays)
 		}
 	}
-	for _, s := range byID {
-		for _, t := range s.Claims {
-			// A task that two members claim is taken from both.
-			if known[t] && claims[t] == 1 {
-				s.take(t)
-			}
-		}
-		for _, t := range s.Stored {
-			if known[t] && claims[t] == 0 {
-				s.stored++
+	placeStandbys(pools, standbys)
+	for _, p := range pools {
+		for _, j := range p.jobs {
+			for _, s := range j.standbys {
+				s.share.Follow = append(s.share.Follow, j.id)
 			}
 		}
 	}
-	setQuotas(byID, len(tasks))
-	for _, s := range byID {
-		s.shed()
-	}
-
-	var homeless []plan.TaskID
-	for _, t := range tasks {
-		if claims[t] == 0 && !place(t, holders[t]) {
-			homeless = append(homeless, t)
-		}
-	}
-	for _, t := range homeless {
-		place(t, byID)
-	}
-
-	result := make([][]plan.TaskID, len(seats))
+	shares := make([]Share, len(seats))
 	for i, s := range seats {
-		result[i] = slices.SortedFunc(slices.Values(s.tasks), plan.TaskID.Compare)
-	}
-	return result
-}
-
-// setQuotas shares n tasks by workers. What does not divide evenly goes to those
-// whose share was rounded down, first to any that would otherwise lose a task, and
-// then to any that would otherwise leave local state unused.
-func setQuotas(seats []*seat, n int) {
-	workers := 0
-	for _, s := range seats {
-		workers += s.Workers
-	}
-	left := n
-	var short []*seat
-	for _, s := range seats {
-		s.quota = n * s.Workers / workers
-		left -= s.quota
-		if n*s.Workers%workers != 0 {
-			short = append(short, s)
+		for _, tasks := range [][]plan.TaskID{s.share.Run, s.share.Follow, s.share.Awaited} {
+			slices.SortFunc(tasks, plan.TaskID.Compare)
 		}
+		shares[i] = s.share
 	}
-	slices.SortStableFunc(short, func(a, b *seat) int {
-		return cmp.Or(
-			cmp.Compare(b.need(), a.need()),
-			cmp.Compare(n*b.Workers%workers, n*a.Workers%workers))
-	})
-	for _, s := range short[:min(left, len(short))] {
-		s.quota++
-	}
+	return shares
 }
 
-// need ranks what the seat would gain from one more task than its quota.
-func (s *seat) need() int {
-	switch {
-	case len(s.tasks) > s.quota:
-		return 2
-	case len(s.tasks)+s.stored > s.quota:
-		return 1
-	}
-	return 0
-}
-
-func (s *seat) take(t plan.TaskID) {
-	s.tasks = append(s.tasks, t)
-	s.perSub[t.Sub]++
-}
-
-// shed gives up what is over the quota, evenly across the sub-topologies.
-func (s *seat) shed() {
-	if len(s.tasks) <= s.quota {
+// settle takes the task one step towards its target.
+func (j *job) settle(p *pool, strays bool) {
+	if j.target == nil {
 		return
 	}
-	slices.SortFunc(s.tasks, plan.TaskID.Compare)
-	rank := make(map[plan.TaskID]int, len(s.tasks))
-	seen := map[string]int{}
-	for _, t := range s.tasks {
-		rank[t] = seen[t.Sub]
-		seen[t.Sub]++
-	}
-	slices.SortStableFunc(s.tasks, func(a, b plan.TaskID) int { return cmp.Compare(rank[a], rank[b]) })
-	for _, t := range s.tasks[s.quota:] {
-		s.perSub[t.Sub]--
-	}
-	s.tasks = s.tasks[:s.quota]
-}
-
-// place gives t to whichever candidate has room and the fewest tasks like it.
-func place(t plan.TaskID, candidates []*seat) bool {
-	var best *seat
-	var bestLike int
-	for _, s := range candidates {
-		if len(s.tasks) >= s.quota {
-			continue
-		}
-		like := s.perSub[t.Sub]
-		if best == nil || cmp.Or(
-			cmp.Compare(like*best.Workers, bestLike*s.Workers),
-			cmp.Compare(len(s.tasks)*best.Workers, len(best.tasks)*s.Workers)) < 0 {
-			best, bestLike = s, like
+	movable := !p.Stateful || j.warmthOf(j.target) == caughtUp
+	switch {
+	case j.owner == j.target, j.owner != nil && !movable:
+		j.runner = j.owner
+	case j.claimed, strays:
+		// Whoever claims it commits, lets go, and asks for another round.
+	case movable:
+		j.runner = j.target
+	default:
+		// Nobody runs it, so it goes wherever it can start soonest.
+		j.runner = j.target
+		for _, h := range j.holders {
+			if !h.Leaving && h.warmth > j.warmthOf(j.runner) {
+				j.runner = h.seat
+			}
 		}
 	}
-	if best != nil {
-		best.take(t)
+	if j.runner != nil {
+		j.runner.share.Run = append(j.runner.share.Run, j.id)
 	}
-	return best != nil
+	if p.Stateful && j.runner != j.target {
+		j.target.share.Follow = append(j.target.share.Follow, j.id)
+		if !movable {
+			j.target.share.Awaited = append(j.target.share.Awaited, j.id)
+		}
+	}
 }

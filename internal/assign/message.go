@@ -36,18 +36,30 @@ func (t Tasks) List() []plan.TaskID {
 	return ids
 }
 
-// Subscription is what a member tells the leader.
+// Subscription is what a member tells the leader. See [Member].
 type Subscription struct {
-	Workers int   `json:"workers"`
-	Claims  Tasks `json:"claims,omitempty"`
-	Stored  Tasks `json:"stored,omitempty"`
+	Workers int  `json:"workers"`
+	Leaving bool `json:"leaving,omitempty"`
+	// Shapes has a checksum of the partitions that each of its sub-topologies reads. A
+	// member is unfit for one whose checksum is not the leader's.
+	Shapes    map[string]uint32 `json:"shapes"`
+	Claims    Tasks             `json:"claims,omitempty"`
+	Stored    Tasks             `json:"stored,omitempty"`
+	Following Tasks             `json:"following,omitempty"`
+	CaughtUp  Tasks             `json:"caughtUp,omitempty"`
 }
 
-// Assignment is what the leader tells a member.
+// Assignment is what the leader tells a member. See [Share].
 type Assignment struct {
-	Tasks Tasks `json:"tasks"`
-	// Sizes is the number of tasks in each sub-topology, as the leader sees it.
-	Sizes map[string]int32 `json:"sizes"`
+	Run     Tasks `json:"run,omitempty"`
+	Follow  Tasks `json:"follow,omitempty"`
+	Awaited Tasks `json:"awaited,omitempty"`
+	// Shapes are the leader's. A restarted member may inherit an assignment that was
+	// made for another topology than its own.
+	Shapes map[string]uint32 `json:"shapes"`
+	// Members is the group's size, and Staying how many of those are not leaving.
+	Members int `json:"members"`
+	Staying int `json:"staying"`
 	// Roster is every instance's number of workers, which gives their
 	// transactional ids. Only a few members get it, as its size would otherwise
 	// grow with the square of the group's.
