@@ -40,7 +40,8 @@ func New(t *topology.Topology, cfg Config) (*App, error) {
 }
 
 // Run processes records until ctx ends, and then commits, leaves the group and
-// returns nil. It rides out broker failures and rebalances by itself, and returns
+// returns nil, with Config.DrainTimeout only after others have warmed up for its tasks.
+// It rides out broker failures and rebalances by itself, and returns
 // an error only for what needs a person: see this package's errors.
 //
 // Whichever way it returns, nothing that it started is still running, and no record

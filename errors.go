@@ -21,4 +21,8 @@ var (
 	// ErrStateMismatch means that the group's offsets expired or were moved, or a
 	// changelog was deleted, so that going on would give wrong results.
 	ErrStateMismatch = worker.ErrStateMismatch
+	// ErrInputLost means that records were removed from an input before they were read.
+	ErrInputLost = worker.ErrInputLost
+	// ErrTopicRemade means that a topic was deleted and created again during the run.
+	ErrTopicRemade = kafka.ErrTopicRemade
 )

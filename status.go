@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/instance"
 	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/worker"
@@ -16,6 +17,10 @@ type Status struct {
 	Instance string
 	// Tasks are those that it has now.
 	Tasks []TaskStatus
+	// Standbys are the tasks that run elsewhere and whose state it keeps a copy of.
+	Standbys []StandbyStatus
+	// Problems is empty while the instance is healthy.
+	Problems []Problem
 	// Watermarks has an entry for each node that acts on time, over all the
 	// application's instances, as last committed.
 	Watermarks []Watermark
@@ -33,6 +38,35 @@ type TaskStatus struct {
 	State TaskState
 	// Inputs is empty while the task is restoring.
 	Inputs []InputStatus
+	// Restore is set while it reads a changelog or a snapshot.
+	Restore *RestoreStatus
+}
+
+// StandbyStatus describes a copy of a task's state.
+type StandbyStatus struct {
+	// ID is the task's.
+	ID string
+	// WarmingUp says that the task will move here once the copy has caught up.
+	WarmingUp bool
+	// CaughtUp says that the copy is within about a second of its changelogs' ends.
+	CaughtUp bool
+	// Lag is the number of changelog offsets that it has yet to read, or -1 until it has
+	// been restored.
+	Lag int64
+	// Restore is set while it is being restored.
+	Restore *RestoreStatus
+}
+
+// RestoreStatus is the progress of a restore. A task restores one store after another.
+type RestoreStatus struct {
+	// Changelog is the topic of the store that it has come to.
+	Changelog string
+	// Snapshot says that the figures count a snapshot's bytes, and not the changelog's offsets.
+	Snapshot    bool
+	Done, Total int64
+	// Rate is per second. It and Left are zero until they can be estimated.
+	Rate float64
+	Left time.Duration
 }
 
 // TaskState is what a task is doing.
@@ -112,9 +146,28 @@ func (a *App) Status() Status {
 		})
 	}
 	for _, t := range inner.Tasks {
-		s.Tasks = append(s.Tasks, taskStatus(t))
+		status := taskStatus(t)
+		if !t.Running {
+			status.Restore = restoreStatus(inner.Restores[t.ID])
+		}
+		s.Tasks = append(s.Tasks, status)
+	}
+	for _, c := range inner.Standbys {
+		s.Standbys = append(s.Standbys, StandbyStatus{
+			ID: c.ID.String(), WarmingUp: c.Awaited, CaughtUp: c.CaughtUp, Lag: c.Lag, Restore: restoreStatus(inner.Restores[c.ID]),
+		})
+	}
+	for _, p := range inner.Problems {
+		s.Problems = append(s.Problems, problem(p))
 	}
 	return s
+}
+
+func restoreStatus(r instance.Restoring) *RestoreStatus {
+	if r.Changelog == "" {
+		return nil
+	}
+	return &RestoreStatus{Changelog: r.Changelog, Snapshot: r.Snapshot, Done: r.Done, Total: r.Total, Rate: r.Rate, Left: r.Left}
 }
 
 func taskStatus(t worker.TaskStatus) TaskStatus {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/txn"
+	"github.com/kappa/kappa/internal/wake"
 	"github.com/kappa/kappa/internal/wire"
 )
 
@@ -75,7 +76,7 @@ type Member struct {
 	cfg         Config
 	handler     Handler
 	coordinator kafka.Coordinator
-	rejoin      chan struct{}
+	rejoin      wake.Signal
 
 	// The rest belongs to the goroutine of Run.
 
@@ -99,7 +100,7 @@ func New(c *kafka.Client, cfg Config, h Handler) *Member {
 		cfg:         cfg,
 		handler:     h,
 		coordinator: c.GroupCoordinator(cfg.Group),
-		rejoin:      make(chan struct{}, 1),
+		rejoin:      wake.New(),
 		identity:    txn.Identity{InstanceID: cfg.InstanceID, Generation: noGeneration},
 		// A random start keeps tickets apart from those of a predecessor.
 		ticket: rand.Uint64(),
@@ -108,12 +109,7 @@ func New(c *kafka.Client, cfg Config, h Handler) *Member {
 
 // Rejoin asks for a rebalance. Subscribe is called at some time after the call,
 // even if a join is in progress. It may be called from any goroutine.
-func (m *Member) Rejoin() {
-	select {
-	case m.rejoin <- struct{}{}:
-	default:
-	}
-}
+func (m *Member) Rejoin() { m.rejoin.Raise() }
 
 // Run keeps the member in the group until ctx ends, and then returns nil, or
 // until a failure that rejoining cannot cure. Either way it ends the lease and
@@ -167,10 +163,7 @@ func (e handlerError) Unwrap() error { return e.error }
 // rebalance takes the member through one round: join, assign if it leads, sync.
 func (m *Member) rebalance(ctx context.Context) error {
 	// This round serves every Rejoin so far. A later one stays in the channel.
-	select {
-	case <-m.rejoin:
-	default:
-	}
+	m.rejoin.Clear()
 	m.ticket++
 	subscription := envelope{ticket: m.ticket, generation: noGeneration, data: m.handler.Subscribe()}
 	if m.lease != nil {
@@ -242,15 +235,27 @@ func (m *Member) lead(ctx context.Context, joined *sarama.JoinGroupResponse) (ma
 	return plan, nil
 }
 
+// Heartbeats come quicker after a round, when the second round of a handover may follow.
+// The tasks that move stand still until every member has heard of that.
+const (
+	steadyBeat = 500 * time.Millisecond
+	quickBeat  = 100 * time.Millisecond
+	quickFor   = 2 * time.Second
+)
+
 // keepAlive sends heartbeats until one fails, ctx ends or until is signalled.
 func (m *Member) keepAlive(ctx context.Context, until <-chan struct{}) error {
 	// Heartbeats are also how a member hears of a rebalance, so they are
 	// more frequent than its session needs.
-	ticker := time.NewTicker(min(m.cfg.SessionTimeout/3, 500*time.Millisecond))
+	steady := min(m.cfg.SessionTimeout/3, steadyBeat)
+	began, ticker := time.Now(), time.NewTicker(min(steady, quickBeat))
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
+			if time.Since(began) > quickFor {
+				ticker.Reset(steady)
+			}
 			if err := m.heartbeat(ctx); err != nil {
 				return err
 			}

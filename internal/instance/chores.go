@@ -12,16 +12,18 @@ import (
 )
 
 const (
+	// choreInterval is the most time between chores. A shorter session shortens it.
 	choreInterval = 15 * time.Second
 	// lastPurgeTimeout bounds the purge that follows a stop.
 	lastPurgeTimeout = time.Second
 )
 
-// chores purges repartition topics of what has been consumed, and notices added
-// partitions.
+// chores purges repartition topics of what has been consumed, and notices topics that
+// have grown or been made anew.
 type chores struct {
-	env *worker.Env
-	mu  sync.Mutex
+	env      *worker.Env
+	interval time.Duration
+	mu       sync.Mutex
 	// consumed has the committed offsets that have not been purged up to.
 	consumed map[wire.Partition]int64
 	// repartitions is the set of repartition topics.
@@ -29,8 +31,8 @@ type chores struct {
 	warned       bool
 }
 
-func newChores(env *worker.Env) *chores {
-	c := &chores{env: env, consumed: map[wire.Partition]int64{}, repartitions: map[string]bool{}}
+func newChores(env *worker.Env, interval time.Duration) *chores {
+	c := &chores{env: env, interval: interval, consumed: map[wire.Partition]int64{}, repartitions: map[string]bool{}}
 	for _, sub := range env.Plan.Subs {
 		for _, in := range sub.Inputs {
 			c.repartitions[in.Topic] = in.Writer != nil
@@ -52,7 +54,7 @@ func (c *chores) committed(commit *task.Commit) {
 }
 
 func (c *chores) run(ctx context.Context) error {
-	ticker := time.NewTicker(choreInterval)
+	ticker := time.NewTicker(c.interval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -62,7 +64,7 @@ func (c *chores) run(ctx context.Context) error {
 		}
 		c.purge(ctx)
 		if c.env.Bounds == nil {
-			if err := c.env.Topics.CheckInputs(ctx, c.env.Plan); err != nil {
+			if err := c.env.Topics.Check(ctx); err != nil {
 				return err
 			}
 		}

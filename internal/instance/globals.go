@@ -62,8 +62,10 @@ func loadGlobals(ctx context.Context, env *worker.Env, cacheBytes int) ([]*follo
 	return followers, nil
 }
 
+func globalShard(topic string) string { return topic + "/global" }
+
 func (f *follower) open(ctx context.Context, cacheBytes int) error {
-	client, db, name := f.env.Client, f.env.Restorer.Database, f.topic+"/global"
+	client, db, name := f.env.Client, f.env.Restorer.Database, globalShard(f.topic)
 	for i := range f.env.Plan.Partitions[f.topic] {
 		f.parts = append(f.parts, wire.Partition{Topic: f.topic, Index: i})
 	}

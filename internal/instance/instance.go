@@ -5,17 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kappa/kappa/internal/changelog"
-	"github.com/kappa/kappa/internal/group"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/statedir"
-	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/topics"
 	"github.com/kappa/kappa/internal/worker"
 	"github.com/kappa/kappa/store"
@@ -48,17 +45,17 @@ type Instance struct {
 	log    *slog.Logger
 	ledger *ledger
 
-	// These are set before any goroutine starts, and published by mu.
-	mu      sync.Mutex
-	id      string
-	workers []*worker.Worker
-	watcher *watcher
+	// mu guards what follows. The plan is sized only while crew is nil.
+	mu   sync.Mutex
+	id   string
+	env  *worker.Env
+	crew *crew
 }
 
 // New returns an instance that has not started. It takes over the plan.
 func New(p *plan.Plan, cfg Config) *Instance {
 	log := cfg.Logger.With("app", p.App)
-	cfg.Kafka.Logger = log
+	cfg.Kafka.Logger, cfg.Kafka.AtLeastOnce = log, cfg.AtLeastOnce
 	return &Instance{cfg: cfg, plan: p, log: log, ledger: newLedger(p, log)}
 }
 
@@ -78,13 +75,55 @@ func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, e
 		return false, err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
-	db, err := in.cfg.Backend.Open(store.Environment{Dir: dir.StoreDir(), Memory: in.cfg.Memory / 4, Logger: in.log})
+	healthCtx, stopHealth := context.WithCancel(context.WithoutCancel(ctx))
+	var health sync.WaitGroup
+	health.Go(func() { in.logHealth(healthCtx) })
+	defer health.Wait()
+	defer stopHealth()
+
+	var damaged []time.Time
+	for {
+		finished, err := in.stint(ctx, dir, client, request)
+		switch {
+		case errors.Is(err, topics.ErrGrown) && ctx.Err() != nil:
+			return false, nil
+		case errors.Is(err, topics.ErrGrown):
+			in.log.Info("starting again with more partitions", "cause", err)
+		case errors.Is(err, store.ErrDamaged) && ctx.Err() == nil:
+			damaged = slices.DeleteFunc(append(damaged, time.Now()), func(t time.Time) bool { return time.Since(t) > time.Hour })
+			if len(damaged) > maxRebuilds {
+				return false, fmt.Errorf("local state has been found damaged %d times within an hour; check the disk under Config.StateDir: %w", len(damaged), err)
+			}
+			in.log.Warn("starting again to rebuild damaged local state", "cause", err)
+		case errors.Is(err, kafka.ErrTopicRemade):
+			return false, fmt.Errorf("%w; start the application again, under a new Config.ID if its state was built from that topic or kept in it", err)
+		default:
+			return finished, err
+		}
+	}
+}
+
+// maxRebuilds is how often in an hour damaged state is rebuilt, before the disk is blamed.
+const maxRebuilds = 3
+
+// stint is a run with one opening of the backend, and one size of each topic.
+func (in *Instance) stint(ctx context.Context, dir *statedir.Dir, client *kafka.Client, request *Request) (finished bool, err error) {
+	budget := in.budget()
+	db, err := in.cfg.Backend.Open(store.Environment{Dir: dir.StoreDir(), Memory: budget.backend, Logger: in.log})
 	if err != nil {
 		return false, fmt.Errorf("opening the state backend: %w", err)
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 
-	env := in.newEnv(client, db)
+	env := &worker.Env{
+		Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, Dropped: in.ledger.dropped,
+		Restorer: &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: budget.restore},
+		Limits:   budget.limits, FetchBytes: budget.fetch, Gate: worker.NewGate(), AtLeastOnce: in.cfg.AtLeastOnce,
+		CommitInterval: in.cfg.CommitInterval, TransactionTimeout: in.cfg.TransactionTimeout,
+	}
+	in.publish(func() { in.env, in.crew = env, nil })
+	defer in.publish(func() { in.env = nil })
+
 	if err := env.Topics.Prepare(ctx, in.plan, in.cfg.Topics, request != nil, in.log); err != nil {
 		return false, err
 	}
@@ -101,100 +140,20 @@ func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, e
 	} else if err := checkNotClosed(in.plan, board); err != nil {
 		return false, err
 	}
-
-	followers, err := loadGlobals(ctx, env, int(in.cfg.Memory/16))
+	followers, err := loadGlobals(ctx, env, budget.globals)
 	if err != nil {
 		return false, err
 	}
-	if err = in.serve(ctx, env, dir.Instance(), followers); errors.Is(err, errFinished) {
+	crew := in.newCrew(env, dir.Instance(), followers)
+	in.publish(func() { in.id, in.crew = dir.Instance(), crew })
+	if err = crew.run(ctx); errors.Is(err, errFinished) {
 		return true, run.finish(ctx)
 	}
 	return false, err
 }
 
-// newEnv divides the memory budget. A quarter is the backend's. Fetched records and
-// commits are each held twice: one being worked on, and one on its way.
-func (in *Instance) newEnv(client *kafka.Client, db store.Database) *worker.Env {
-	share := in.cfg.Memory / int64(in.cfg.Workers)
-	return &worker.Env{
-		Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, Dropped: in.ledger.dropped,
-		Restorer:       &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: int(in.cfg.Memory / 8 / worker.Restores)},
-		Limits:         task.Limits{Cache: share * 3 / 8, Commit: share / 16, Lead: in.cfg.MaxLead},
-		FetchBytes:     int(share / 16),
-		AtLeastOnce:    in.cfg.AtLeastOnce,
-		CommitInterval: in.cfg.CommitInterval, TransactionTimeout: in.cfg.TransactionTimeout,
-	}
-}
-
-func transactionalID(app, instance string, worker int) string {
-	return fmt.Sprintf("%s-%s-%d", app, instance, worker)
-}
-
-func (in *Instance) serve(ctx context.Context, env *worker.Env, id string, followers []*follower) error {
-	workers := make([]*worker.Worker, in.cfg.Workers)
-	for i := range workers {
-		workers[i] = worker.New(env, transactionalID(in.plan.App, id, i))
-	}
-	m := newMembership(env, workers)
-	var inputs []string
-	for _, sub := range in.plan.Subs {
-		for _, input := range sub.Inputs {
-			inputs = append(inputs, input.Topic)
-		}
-	}
-	m.member = group.New(env.Client, group.Config{
-		Group: in.plan.App, InstanceID: id, Topics: inputs, SessionTimeout: in.cfg.SessionTimeout, Logger: in.log,
-	}, m)
-	watcher := newWatcher(env, workers)
-	chores := newChores(env)
-	snapshots := in.cfg.Snapshots.attach(env, workers)
-	env.Released = m.released
-	env.Committed = func(c *task.Commit) {
-		in.ledger.add(c)
-		chores.committed(c)
-		watcher.poke()
-	}
+func (in *Instance) publish(change func()) {
 	in.mu.Lock()
-	in.id, in.workers, in.watcher = id, workers, watcher
-	in.mu.Unlock()
-
-	// The member stays in the group until the workers have made their last commits.
-	memberCtx, leave := context.WithCancel(context.WithoutCancel(ctx))
-	defer leave()
-	g, workCtx := errgroup.WithContext(ctx)
-	var working sync.WaitGroup
-	for _, w := range workers {
-		working.Add(1)
-		g.Go(func() error {
-			defer working.Done()
-			return w.Run(workCtx)
-		})
-	}
-	g.Go(func() error {
-		working.Wait()
-		leave()
-		return nil
-	})
-	g.Go(func() error { return m.member.Run(memberCtx) })
-	background := []func(context.Context) error{m.fenceDeparted, watcher.run, chores.run, snapshots}
-	for _, f := range followers {
-		background = append(background, func(ctx context.Context) error {
-			return f.follow(ctx, false, func() {
-				for _, w := range workers {
-					w.Wake()
-				}
-			})
-		})
-	}
-	for _, run := range background {
-		g.Go(func() error {
-			if err := run(workCtx); workCtx.Err() == nil {
-				return err
-			}
-			return nil
-		})
-	}
-	err := g.Wait()
-	chores.finish(ctx)
-	return err
+	defer in.mu.Unlock()
+	change()
 }

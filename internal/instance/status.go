@@ -2,10 +2,13 @@ package instance
 
 import (
 	"slices"
+	"time"
 
+	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/standby"
 	"github.com/kappa/kappa/internal/worker"
 )
 
@@ -16,6 +19,17 @@ type Status struct {
 	Tasks  []worker.TaskStatus
 	Counts map[*plan.Node]core.Counts
 	Holds  []Hold
+
+	Standbys []standby.Status
+	// Restores has an entry for each task or standby that is reading a changelog.
+	Restores map[plan.TaskID]Restoring
+	Problems []Problem
+}
+
+// Restoring is the changelog that a task has come to.
+type Restoring struct {
+	Changelog string
+	changelog.Progress
 }
 
 // Hold is the watermark of a node that acts on time.
@@ -27,17 +41,21 @@ type Hold struct {
 // Status may be called at any time, from any goroutine.
 func (in *Instance) Status() Status {
 	in.mu.Lock()
-	s, workers, watcher := Status{ID: in.id}, in.workers, in.watcher
-	in.mu.Unlock()
-	s.Counts = in.ledger.snapshot()
-	for _, w := range workers {
+	defer in.mu.Unlock()
+	s := Status{ID: in.id, Counts: in.ledger.snapshot(), Problems: in.problems(time.Now())}
+	if in.crew == nil {
+		return s
+	}
+	for _, w := range in.crew.workers {
 		s.Tasks = append(s.Tasks, w.Status()...)
 	}
 	slices.SortFunc(s.Tasks, func(a, b worker.TaskStatus) int { return a.ID.Compare(b.ID) })
-	if watcher == nil {
-		return s
+	m := in.crew.membership
+	s.Standbys, s.Restores = m.keeper.Status(), map[plan.TaskID]Restoring{}
+	for part, p := range m.env.Restorer.Progress() {
+		s.Restores[m.shards[changelog.ShardName(part)]] = Restoring{part.Topic, p}
 	}
-	if board := watcher.board.Load(); board != nil {
+	if board := in.crew.watcher.board.Load(); board != nil {
 		for _, n := range in.plan.Graph.Nodes {
 			if n.Timed {
 				s.Holds = append(s.Holds, Hold{n.Name, board.Hold(in.plan, n)})

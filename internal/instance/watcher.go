@@ -9,38 +9,43 @@ import (
 
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/wake"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/internal/worker"
 )
 
-// The pause between two polls doubles up to quietPause while nothing changes. It is
-// never less than pausePerPartition for each partition polled, which bounds the
-// load that one instance puts on the group's coordinator.
+// The pause between two polls doubles up to quietPause while nothing changes.
 const (
-	busyPause         = 25 * time.Millisecond
-	quietPause        = time.Second
-	pausePerPartition = 200 * time.Microsecond
+	busyPause  = 25 * time.Millisecond
+	quietPause = time.Second
 )
+
+// The most offsets a second that one instance asks the group's coordinator for, and that
+// all of them do together.
+const (
+	instanceRate = 5_000
+	groupRate    = 200_000
+)
+
+// leastPause returns the time between two polls that keeps to those rates.
+func leastPause(partitions, members int) time.Duration {
+	all := time.Duration(partitions) * time.Second
+	return max(busyPause, all/instanceRate, all/groupRate*time.Duration(members))
+}
 
 // watcher polls the application's committed progress and tells the workers.
 type watcher struct {
 	env     *worker.Env
 	workers []*worker.Worker
 	parts   []wire.Partition
-	poked   chan struct{}
-	board   atomic.Pointer[progress.Board]
+	members func() int
+	// poked is raised when this instance has changed the board.
+	poked wake.Signal
+	board atomic.Pointer[progress.Board]
 }
 
-func newWatcher(env *worker.Env, workers []*worker.Worker) *watcher {
-	return &watcher{env: env, workers: workers, parts: allInputs(env.Plan), poked: make(chan struct{}, 1)}
-}
-
-// poke says that the board has just changed.
-func (w *watcher) poke() {
-	select {
-	case w.poked <- struct{}{}:
-	default:
-	}
+func newWatcher(env *worker.Env, workers []*worker.Worker, members func() int) *watcher {
+	return &watcher{env: env, workers: workers, members: members, parts: allInputs(env.Plan), poked: wake.New()}
 }
 
 // run returns errFinished when a bounded run is over.
@@ -48,9 +53,9 @@ func (w *watcher) run(ctx context.Context) error {
 	if w.env.Bounds == nil && !slices.ContainsFunc(w.env.Plan.Subs, func(sub *plan.Sub) bool { return sub.Flow.Timed }) {
 		return nil
 	}
-	least := max(busyPause, w.env.CommitInterval/4, time.Duration(len(w.parts))*pausePerPartition)
 	var last map[wire.Partition]wire.Offset
 	for extra := time.Duration(0); ; {
+		least := max(w.env.CommitInterval/4, leastPause(len(w.parts), w.members()))
 		offsets, err := w.env.Client.CommittedOffsets(ctx, w.env.Plan.App, w.parts, false)
 		if err != nil {
 			return err
@@ -91,10 +96,12 @@ func (w *watcher) digest(ctx context.Context, offsets map[wire.Partition]wire.Of
 	asked := w.offered(board, news)
 	if ending {
 		for in, part := range p.AllInputs(p.Subs) {
-			if in.Writer != nil && !slices.Contains(asked, part) {
+			if in.Writer != nil {
 				asked = append(asked, part)
 			}
 		}
+		slices.SortFunc(asked, wire.Partition.Compare)
+		asked = slices.Compact(asked)
 	}
 	if len(asked) > 0 {
 		if news.Highs, err = w.env.Client.HighWatermarks(ctx, asked); err != nil {

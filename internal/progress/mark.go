@@ -33,6 +33,10 @@ type Mark struct {
 	// names have the checksum Stores.
 	Changelog int64
 	Stores    uint32
+	// Topic is a checksum of the id of the partition's topic, or 0 if brokers give none.
+	Topic uint32
+	// Width is how many partitions the topic had when this one was first read.
+	Width int32
 }
 
 // Output is a task's watermark for one repartition topic.
@@ -69,13 +73,14 @@ type header struct {
 	Lineage                 uint64
 	Watermark, LogWatermark int64
 	Changelog               int64
-	Stores                  uint32
+	Stores, Topic           uint32
+	Width                   int32
 }
 
 // Offset returns the mark as Kafka stores it.
 func (m *Mark) Offset() wire.Offset {
 	// Neither call can fail: both types have a fixed size.
-	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog, m.Stores})
+	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog, m.Stores, m.Topic, m.Width})
 	b, _ = binary.Append(b, binary.BigEndian, m.Outputs)
 	return wire.Offset{Next: m.Next, Metadata: markPrefix + strconv.Itoa(markVersion) + ":" + base64.RawStdEncoding.EncodeToString(b)}
 }
@@ -107,6 +112,7 @@ func Parse(o wire.Offset) (Mark, error) {
 	m := Mark{
 		Next: o.Next, Watermark: h.Watermark, LogWatermark: h.LogWatermark,
 		Idle: h.Idle, Behind: h.Behind, Busy: h.Busy, Lineage: h.Lineage, Changelog: h.Changelog, Stores: h.Stores,
+		Topic: h.Topic, Width: h.Width,
 	}
 	if len(b) > 0 {
 		m.Outputs = make([]Output, len(b)/size)

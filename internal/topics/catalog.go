@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"strconv"
 	"strings"
@@ -124,4 +125,13 @@ func (c *Catalog) TombstoneRetention(name string) time.Duration {
 		return 24 * time.Hour // Kafka's default
 	}
 	return time.Duration(min(ms, time.Duration(1<<62).Milliseconds())) * time.Millisecond
+}
+
+// Fingerprint returns a checksum of a known topic's id, or 0 if the brokers give none.
+func (c *Catalog) Fingerprint(name string) uint32 {
+	info, _ := c.lookUp(name)
+	if info.ID == [16]byte{} {
+		return 0
+	}
+	return max(crc32.ChecksumIEEE(info.ID[:]), 1)
 }

@@ -60,6 +60,27 @@ func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control
 		return err
 	}
 
+	missing, err := c.refresh(ctx, slices.Sorted(maps.Keys(s.specs(p, control))))
+	if err != nil {
+		return err
+	}
+	c.keepRepartitions(p)
+	specs := s.specs(p, control)
+	if len(missing) > 0 {
+		if err := c.create(ctx, specs, missing, log); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		info, _ := c.lookUp(name)
+		errs = append(errs, check(specs[name], info, log))
+	}
+	return errors.Join(errs...)
+}
+
+// specs returns the internal topics of a plan that has been sized.
+func (s Settings) specs(p *plan.Plan, control bool) map[string]kafka.TopicSpec {
 	specs := map[string]kafka.TopicSpec{}
 	if control {
 		specs[Control(p.App)] = s.spec(Control(p.App), 1, "compact")
@@ -75,20 +96,7 @@ func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control
 			specs[name] = s.spec(name, sub.Tasks, "compact")
 		}
 	}
-	names := slices.Sorted(maps.Keys(specs))
-	missing, err := c.refresh(ctx, names)
-	if err == nil && len(missing) > 0 {
-		err = c.create(ctx, specs, missing, log)
-	}
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for _, name := range names {
-		info, _ := c.lookUp(name)
-		errs = append(errs, check(specs[name], info, log))
-	}
-	return errors.Join(errs...)
+	return specs
 }
 
 func (c *Catalog) create(ctx context.Context, specs map[string]kafka.TopicSpec, names []string, log *slog.Logger) error {
@@ -110,7 +118,8 @@ func (c *Catalog) create(ctx context.Context, specs map[string]kafka.TopicSpec, 
 func check(want kafka.TopicSpec, got kafka.TopicInfo, log *slog.Logger) error {
 	if got.Partitions != want.Partitions {
 		return fmt.Errorf("internal topic %s has %d partitions, and the topology's input calls for %d. If it was made beforehand and is empty, make it again with %d; "+
-			"if the input has grown, its keys have moved away from their state, so start over under a new Config.ID", want.Name, got.Partitions, want.Partitions, want.Partitions)
+			"if the input has grown, its keys have moved away from their state, so start over under a new Config.ID, unless all state lies behind repartitions, "+
+			"which can be given their %d partitions in the topology", want.Name, got.Partitions, want.Partitions, want.Partitions, got.Partitions)
 	}
 	if got.Configs == nil {
 		log.Warn("not authorised to read an internal topic's settings, so they are unchecked", "topic", want.Name)
@@ -132,29 +141,6 @@ func check(want kafka.TopicSpec, got kafka.TopicInfo, log *slog.Logger) error {
 	case expires:
 		log.Warn("a repartition topic has a retention limit; the application stops if that removes unread records",
 			"topic", want.Name, "fix", "set retention.ms and retention.bytes to -1")
-	}
-	return nil
-}
-
-// CheckInputs returns an error if an input topic's partitions are no longer those
-// that the plan was sized by.
-func (c *Catalog) CheckInputs(ctx context.Context, p *plan.Plan) error {
-	names := p.GlobalTopics()
-	for _, sub := range p.Subs {
-		for _, in := range sub.Inputs {
-			if !slices.Contains(names, in.Topic) {
-				names = append(names, in.Topic)
-			}
-		}
-	}
-	found, err := c.client.DescribeTopics(ctx, names)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if got, want := found[name].Partitions, p.Partitions[name]; got > want {
-			return fmt.Errorf("topic %s has grown from %d to %d partitions, and the new ones are not being read; restart every instance", name, want, got)
-		}
 	}
 	return nil
 }

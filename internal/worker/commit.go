@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,19 +18,21 @@ func (s *shift) seal() error {
 		return nil
 	}
 	s.sealedAt = time.Now()
+	s.pulse.begin(s.sealedAt)
 	c, err := s.workspace.Seal(s.sealedAt.UnixMilli())
+	s.pulse.end()
 	if err != nil {
 		return err
 	}
 	slots := make(map[plan.TaskID]*slot, len(s.slots))
 	for _, sl := range s.slots {
-		slots[sl.id] = sl
+		slots[sl.id], sl.unborn = sl, false
 	}
 	done := make(chan error, 1)
 	s.inFlight = done
 	go func() {
 		done <- s.commit(c, slots)
-		signal(s.wake)
+		s.wake.Raise()
 	}()
 	return nil
 }
@@ -41,6 +44,9 @@ func (s *shift) awaitCommit() error {
 	}
 	err := <-s.inFlight
 	s.inFlight, s.commitFailed = nil, err != nil
+	if err == nil {
+		s.noteCommit()
+	}
 	return err
 }
 
@@ -57,7 +63,7 @@ func (s *shift) commit(c *task.Commit, slots map[plan.TaskID]*slot) error {
 		sl := slots[t.ID]
 		var reached int64
 		for i, changes := range t.Changes {
-			r := sl.replicas[i]
+			r := sl.state.Replicas[i]
 			reached += r.Next() + int64(len(changes))
 			if len(changes) > 0 {
 				batches = append(batches, wire.Batch{Partition: r.Partition, Records: changelog.Records(changes, now)})
@@ -81,7 +87,7 @@ func (s *shift) commit(c *task.Commit, slots map[plan.TaskID]*slot) error {
 	// longer tail to restore.
 	for _, t := range c.Tasks {
 		for i, changes := range t.Changes {
-			if r := slots[t.ID].replicas[i]; len(changes) > 0 {
+			if r := slots[t.ID].state.Replicas[i]; len(changes) > 0 {
 				r.Apply(changes, ends[r.Partition], c.Seq, now)
 				s.writeback.note()
 			}
@@ -90,4 +96,39 @@ func (s *shift) commit(c *task.Commit, slots map[plan.TaskID]*slot) error {
 	c.Output.Recycle()
 	s.env.Committed(c)
 	return nil
+}
+
+// maxOverruns is how often in a row a record's output may fail to fit in a transaction's
+// time, before that is taken for its size and not for the brokers' trouble.
+const maxOverruns = 3
+
+// spill writes output that is too large to hold into the transaction of the next commit.
+func (s *shift) spill(batches []wire.Batch) error {
+	if err := s.awaitCommit(); err != nil {
+		return err
+	}
+	if s.spilledAt.IsZero() {
+		s.spilledAt = time.Now()
+	}
+	return s.producer.Send(s.commitCtx, batches)
+}
+
+// noteCommit is called after each commit that has succeeded.
+func (s *shift) noteCommit() {
+	if !s.spilledAt.IsZero() {
+		s.spilledAt, s.overruns = time.Time{}, 0
+	}
+	s.pulse.committed()
+}
+
+// overrun returns the error for work that will never fit in a transaction, or nil.
+func (s *shift) overrun(cause error) error {
+	if s.spilledAt.IsZero() || time.Since(s.spilledAt) < s.env.TransactionTimeout {
+		return nil
+	}
+	if s.overruns++; s.overruns < maxOverruns {
+		return nil
+	}
+	return fmt.Errorf("writing all that one record gives rise to takes longer than Config.TransactionTimeout (%v); raise that, or fan out in stages with a repartition between them (%s)",
+		s.env.TransactionTimeout, cause.Error())
 }

@@ -2,7 +2,7 @@
 // fetches, steps its tasks and seals commits, with one transactional producer.
 //
 // Three things run beside that goroutine, so that it never waits for them: the
-// opening of new tasks (open.go), the commit in flight (commit.go), and the
+// opening and closing of tasks (open.go, state.go), the commit in flight (commit.go), and the
 // writing of committed state to the backend (writeback.go).
 //
 // Work is done in shifts. A shift lasts as long as the member's lease holds and

@@ -1,9 +1,7 @@
 package worker
 
 import (
-	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/kappa/kappa/internal/changelog"
@@ -40,46 +38,5 @@ type Env struct {
 	// Dropped is told of a global table's records that have no key.
 	Dropped func(topic string, records int)
 
-	Gate Gate
-}
-
-// Restores is how many tasks an instance opens at a time.
-const Restores = 4
-
-// Gate keeps two workers from having one task open, as they would share its local
-// state, and bounds how many tasks are being opened.
-type Gate struct {
-	mu      sync.Mutex
-	tasks   map[plan.TaskID]chan struct{}
-	opening chan struct{}
-}
-
-func (g *Gate) channels(id plan.TaskID) (task, opening chan struct{}) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.tasks == nil {
-		g.tasks, g.opening = map[plan.TaskID]chan struct{}{}, make(chan struct{}, Restores)
-	}
-	if g.tasks[id] == nil {
-		g.tasks[id] = make(chan struct{}, 1)
-	}
-	return g.tasks[id], g.opening
-}
-
-// acquire takes a place in a semaphore.
-func acquire(ctx context.Context, semaphore chan struct{}) (release func(), err error) {
-	select {
-	case semaphore <- struct{}{}:
-		return func() { <-semaphore }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// signal wakes whoever waits on c, which has room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	Gate *Gate
 }

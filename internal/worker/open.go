@@ -37,7 +37,7 @@ func (s *shift) startSlot(id plan.TaskID) *slot {
 	ctx, cancel := context.WithCancel(s.ctx)
 	sl := &slot{id: id, sub: s.env.Plan.Sub(id.Sub), cancel: cancel, opened: make(chan struct{})}
 	go func() {
-		defer signal(s.wake)
+		defer s.wake.Raise()
 		defer close(sl.opened)
 		sl.openErr = s.env.open(ctx, sl)
 	}()
@@ -48,16 +48,14 @@ func (s *shift) startSlot(id plan.TaskID) *slot {
 // the offsets are stable the last owner can commit no more, and only then is a
 // changelog's end the end of the task's state.
 func (e *Env) open(ctx context.Context, sl *slot) (err error) {
-	lock, opening := e.Gate.channels(sl.id)
-	if sl.unlock, err = acquire(ctx, lock); err != nil {
+	if sl.state.unlock, err = e.Gate.lock(sl.id).take(ctx); err != nil {
 		return err
 	}
-	done, err := acquire(ctx, opening)
+	done, err := e.Gate.opening.take(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-
 	sl.config = task.Config{ID: sl.id, Marks: map[wire.Partition]progress.Mark{}, MaxRow: store.MaxValueSize, Bounds: e.Bounds}
 	last, resumed, err := e.readMarks(ctx, sl)
 	if err != nil {
@@ -65,14 +63,7 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 	}
 	if sl.lineage = last.Lineage; !resumed {
 		sl.lineage = rand.Uint64() //nolint:gosec // it only has to differ
-	}
-	if len(sl.sub.Stores) == 0 {
-		return nil
-	}
-
-	changelogs := e.Plan.Changelogs(sl.sub, sl.id.Partition)
-	if !resumed {
-		used, err := changelog.FirstUsed(ctx, e.Client, changelogs)
+		used, err := changelog.FirstUsed(ctx, e.Client, e.Plan.Changelogs(sl.sub, sl.id.Partition))
 		if err != nil {
 			return err
 		}
@@ -80,78 +71,31 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 			return Orphaned(e.Plan.App, *used)
 		}
 	}
-	starts, err := e.Client.StartOffsets(ctx, changelogs)
+	targets, err := e.targets(ctx, sl.id, sl.lineage)
 	if err != nil {
 		return err
 	}
-	ends, err := e.Client.HighWatermarks(ctx, changelogs)
-	if err != nil {
-		return err
-	}
-	var sum int64
-	for _, p := range changelogs {
-		sum += ends[p]
+	var sum, lacking int64
+	for _, t := range targets {
+		sum += t.End
+		lacking += e.Restorer.Lacks(t)
 	}
 	if last.Stores == storesChecksum(sl.sub) && sum < last.Changelog {
-		return Mismatch(e.Plan.App, "the changelogs %v had reached offset %d in all and now end at %d, so state has been deleted", changelogs, last.Changelog, sum)
+		return Mismatch(e.Plan.App, "the changelogs %v had reached offset %d in all and now end at %d, so state has been deleted",
+			e.Plan.Changelogs(sl.sub, sl.id.Partition), last.Changelog, sum)
 	}
-	for _, p := range changelogs {
-		r, err := e.Restorer.Restore(ctx, changelog.Target{
-			Partition: p, Start: starts[p], End: ends[p], Lineage: sl.lineage,
-			Tombstones: e.Topics.TombstoneRetention(p.Topic),
-		})
-		if err != nil {
+	if lacking > shortTail {
+		done()
+		if done, err = e.Gate.restoring.take(ctx); err != nil {
 			return err
 		}
-		sl.replicas, sl.config.Sources = append(sl.replicas, r), append(sl.config.Sources, r.Source())
+		defer done()
 	}
-	return nil
-}
-
-// readMarks fills in the task's marks. If it has committed before, resumed is true
-// and last is one of the marks of that commit.
-func (e *Env) readMarks(ctx context.Context, sl *slot) (last progress.Mark, resumed bool, err error) {
-	var parts []wire.Partition
-	for _, p := range e.Plan.Inputs(sl.sub, sl.id.Partition) {
-		parts = append(parts, p)
+	err = e.restore(ctx, targets, &sl.state)
+	for _, r := range sl.state.Replicas {
+		sl.config.Sources = append(sl.config.Sources, r.Source())
 	}
-	offsets, err := e.Client.CommittedOffsets(ctx, e.Plan.App, parts, true)
-	if err != nil {
-		return last, false, err
-	}
-	for in, p := range e.Plan.Inputs(sl.sub, sl.id.Partition) {
-		offset, committed := offsets[p]
-		if !committed {
-			if offset.Next, err = e.startOffset(ctx, p, in.Node.Source.Start); err != nil {
-				return last, false, err
-			}
-		}
-		mark, err := progress.Parse(offset)
-		switch {
-		case err == nil:
-			last, resumed = mark, true
-		case errors.Is(err, progress.ErrForeign):
-			sl.config.Fresh = true
-		default:
-			return last, false, fmt.Errorf("%s: %w", p, err)
-		}
-		sl.config.Marks[p] = mark
-	}
-	return last, resumed, nil
-}
-
-func (e *Env) startOffset(ctx context.Context, p wire.Partition, start plan.Start) (int64, error) {
-	var offsets map[wire.Partition]int64
-	var err error
-	switch parts := []wire.Partition{p}; start {
-	case plan.Earliest:
-		offsets, err = e.Client.StartOffsets(ctx, parts)
-	case plan.Latest:
-		offsets, err = e.Client.StableOffsets(ctx, parts)
-	default:
-		offsets, err = e.Client.OffsetsAt(ctx, parts, int64(start))
-	}
-	return offsets[p], err
+	return err
 }
 
 func storesChecksum(sub *plan.Sub) uint32 {

@@ -40,6 +40,8 @@ type shift struct {
 	sealedAt, shownAt  time.Time
 	waitingOnWriteback bool
 	commitFailed       bool
+	// spilledAt is when output was first sent ahead of the commit that is to cover it.
+	spilledAt time.Time
 }
 
 func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *group.Lease) error {
@@ -48,9 +50,11 @@ func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *gr
 	s := &shift{
 		Worker: w, ctx: ctx, commitCtx: commitCtx, lease: lease, producer: producer,
 		fetcher:   w.env.Client.NewFetcher(kafka.FetcherConfig{MaxBytes: w.env.FetchBytes}),
-		workspace: task.NewWorkspace(w.env.Plan, &host{ctx: ctx, env: w.env, log: w.log}, w.env.Limits),
-		writeback: startWriteback(w.wake),
+		writeback: startWriteback(w.wake, w.noteStorage),
 	}
+	s.workspace = task.NewWorkspace(w.env.Plan, &host{ctx: ctx, env: w.env, log: w.log, spill: s.spill}, w.env.Limits)
+	w.pulse.workspace.Store(s.workspace)
+	defer w.pulse.rest()
 	err := s.loop()
 	// What came before a stop or a bad record is sound, and is kept.
 	commitErr := s.awaitCommit()
@@ -60,12 +64,15 @@ func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *gr
 		}
 	}
 	s.fetcher.Close()
-	s.writeback.stop()
-	closeErr := s.closeSlots(slices.Clone(s.slots))
+	s.closeSlots(slices.Clone(s.slots))
+	w.closing.Go(s.writeback.stop)
 
+	if errors.Is(err, txn.ErrInterrupted) && ctx.Err() == nil {
+		if tooLong := s.overrun(err); tooLong != nil {
+			return tooLong
+		}
+	}
 	switch {
-	case closeErr != nil:
-		return closeErr
 	case ctx.Err() == nil && (commitErr == nil || errors.Is(commitErr, txn.ErrInterrupted) || !errors.Is(err, txn.ErrInterrupted)):
 		return err
 	case ctx.Err() == nil:
@@ -154,7 +161,8 @@ func (s *shift) followOrders() error {
 			return err
 		}
 	}
-	return s.closeSlots(leaving)
+	s.closeSlots(leaving)
+	return nil
 }
 
 // catchUp takes in whatever has finished beside the loop.
@@ -164,7 +172,7 @@ func (s *shift) catchUp(now time.Time) error {
 			return err
 		}
 	}
-	if err := s.writeback.err(); err != nil {
+	if err := s.storageErr(); err != nil {
 		return err
 	}
 	news := s.news.Load()
@@ -175,7 +183,7 @@ func (s *shift) catchUp(now time.Time) error {
 			}
 			continue
 		}
-		for i, r := range sl.replicas {
+		for i, r := range sl.state.Replicas {
 			sl.task.Release(i, r.Applied())
 		}
 		if news != s.heard {
@@ -189,6 +197,7 @@ func (s *shift) catchUp(now time.Time) error {
 		s.writeback.hurry()
 	}
 	s.waitingOnWriteback = pinned > cache
+	s.pulse.waitOnStorage(s.waitingOnWriteback, now)
 	return nil
 }
 
@@ -203,14 +212,14 @@ func (s *shift) step(now time.Time) (worked bool, err error) {
 		}
 		s.turn = (s.turn + 1) % len(s.slots)
 		sl := s.slots[s.turn]
-		if sl.task == nil {
+		if sl.task == nil || sl.unborn {
 			continue
 		}
 		fed, err := s.feed(sl)
 		if err != nil {
 			return false, err
 		}
-		taken, err := sl.step(now)
+		taken, err := sl.step(now, &s.pulse)
 		if err != nil {
 			return false, err
 		}
@@ -248,7 +257,7 @@ func (s *shift) sleepTime(now, commitAt time.Time) time.Duration {
 		return d
 	}
 	for _, sl := range s.slots {
-		if sl.task != nil {
+		if sl.task != nil && !sl.unborn {
 			if wait := sl.task.Due() - now.UnixMilli(); wait < d.Milliseconds() {
 				d = time.Duration(wait) * time.Millisecond
 			}

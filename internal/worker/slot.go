@@ -2,13 +2,10 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/kappa/kappa/internal/changelog"
-	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/wire"
@@ -22,18 +19,20 @@ type slot struct {
 
 	cancel context.CancelFunc
 	// opened is closed once the opening goroutine has set the fields below it.
-	opened   chan struct{}
-	openErr  error
-	config   task.Config
-	replicas []*changelog.Replica
-	lineage  uint64
-	unlock   func()
+	opened  chan struct{}
+	openErr error
+	config  task.Config
+	state   State
+	lineage uint64
 
 	task *task.Task
 	// chunks has what each input was last fed, until it is recycled.
 	chunks [][]wire.Record
 	// pace is how many records fit in one turn.
 	pace int
+	// unborn says that the task must commit its marks before it takes a record. Without
+	// transactions, its changelog could otherwise come to hold state that has no offsets.
+	unborn bool
 }
 
 // activate makes a slot's task if its opening has finished.
@@ -45,18 +44,21 @@ func (s *shift) activate(sl *slot, now time.Time) error {
 	}
 	err := sl.openErr
 	if err == nil {
+		s.pulse.begin(now)
 		sl.task, err = s.workspace.Open(sl.config, now.UnixMilli())
+		s.pulse.end()
 	}
 	if err != nil {
 		return fmt.Errorf("opening task %s: %w", sl.id, err)
 	}
 	sl.chunks, sl.pace = make([][]wire.Record, len(sl.task.Inputs())), 1
+	sl.unborn = s.env.AtLeastOnce && sl.config.Fresh
 	for _, in := range sl.task.Inputs() {
 		if !in.Done() {
 			s.fetcher.Add(in.Partition, in.Position())
 		}
 	}
-	s.writeback.add(sl.replicas)
+	s.writeback.add(sl.state.Replicas)
 	s.log.Debug("task is running", "task", sl.id.String())
 	return nil
 }
@@ -75,33 +77,34 @@ func (s *shift) feed(sl *slot) (fed bool, err error) {
 		if !ok {
 			continue
 		}
-		if chunk.Err != nil {
-			return false, inputError(in, chunk.Err)
+		if chunk.Err != nil && chunk.Next <= in.Position() {
+			if err := s.recoverInput(sl, in, chunk.Err); err != nil {
+				return false, err
+			}
+			fed = true
+			continue
 		}
 		in.Feed(chunk.Records, chunk.Next, chunk.Stable)
 		sl.chunks[i], fed = chunk.Records, true
 		if in.Done() {
 			s.fetcher.Remove(in.Partition)
+		} else if chunk.Err != nil {
+			// The error comes again once the records before it are done.
+			s.fetcher.Add(in.Partition, in.Position())
 		}
 	}
 	return fed, nil
-}
-
-func inputError(in *task.Input, err error) error {
-	if errors.Is(err, kafka.ErrOffsetOutOfRange) {
-		return fmt.Errorf("%s no longer has offset %d, where the application left off: retention removed unread records, or the topic was made anew; "+
-			"go on under a new Config.ID, or reset this one: %w", in.Partition, in.Position(), err)
-	}
-	return fmt.Errorf("reading %s at offset %d: %w", in.Partition, in.Position(), err)
 }
 
 // turnTime is how long a task's turn should take at most. A slow function gets
 // fewer records a turn, so that commits, rebalances and stops stay prompt.
 const turnTime = 10 * time.Millisecond
 
-func (sl *slot) step(now time.Time) (int, error) {
+func (sl *slot) step(now time.Time, pulse *pulse) (int, error) {
 	began := time.Now()
+	pulse.begin(began)
 	taken, err := sl.task.Step(now.UnixMilli(), sl.pace)
+	pulse.end()
 	if taken > 0 {
 		fit := int64(taken) * int64(turnTime) / max(int64(time.Since(began)), 1)
 		sl.pace = int(max(1, min(fit, int64(sl.pace)*4, stepSize)))
@@ -121,37 +124,33 @@ func (sl *slot) drained() bool {
 
 // behind reports that the task could go on at once if its records had arrived.
 func (sl *slot) behind() bool {
-	return sl.task != nil && !sl.task.Paused() &&
+	return sl.task != nil && !sl.unborn && !sl.task.Paused() &&
 		slices.ContainsFunc(sl.task.Inputs(), func(in *task.Input) bool { return in.Mark().Behind })
 }
 
-// closeSlots ends tasks, of which no commit may be in flight. Their committed
-// state is written out first, so that it serves whoever opens them here next.
-func (s *shift) closeSlots(slots []*slot) error {
-	for _, sl := range slots {
-		sl.cancel()
-	}
-	var errs []error
+// closeSlots ends tasks, of which no commit may be in flight. They are free to move at
+// once. Their committed state is written out in the background.
+func (s *shift) closeSlots(slots []*slot) {
+	closed := make(map[*slot]bool, len(slots))
 	var ids []plan.TaskID
 	for _, sl := range slots {
-		<-sl.opened
+		sl.cancel()
 		if sl.task != nil {
 			for _, in := range sl.task.Inputs() {
 				s.fetcher.Remove(in.Partition)
 			}
 			sl.task.Close()
-			s.writeback.remove(sl.replicas)
-			for _, r := range sl.replicas {
-				errs = append(errs, r.Flush())
-			}
+			s.writeback.remove(sl.state.Replicas)
 		}
-		if sl.unlock != nil {
-			sl.unlock()
-		}
-		ids = append(ids, sl.id)
+		closed[sl], ids = true, append(ids, sl.id)
 	}
-	s.slots = slices.DeleteFunc(s.slots, func(sl *slot) bool { return slices.Contains(slots, sl) })
+	s.closing.Go(func() {
+		for _, sl := range slots {
+			<-sl.opened
+			s.noteStorage(sl.state.Close())
+		}
+	})
+	s.slots = slices.DeleteFunc(s.slots, func(sl *slot) bool { return closed[sl] })
 	s.show(time.Now())
 	s.release(ids)
-	return errors.Join(errs...)
 }

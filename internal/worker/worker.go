@@ -14,6 +14,7 @@ import (
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/internal/txn"
+	"github.com/kappa/kappa/internal/wake"
 )
 
 // Worker runs the tasks that it is given. Its methods are safe for concurrent use.
@@ -21,8 +22,16 @@ type Worker struct {
 	env  *Env
 	id   string
 	log  *slog.Logger
-	wake chan struct{}
+	wake wake.Signal
 	news atomic.Pointer[progress.News]
+
+	pulse pulse
+	// closing counts the goroutines that write out the state of closed tasks, and storage has
+	// the first error in writing any.
+	closing sync.WaitGroup
+	storage atomic.Pointer[error]
+	// overruns belongs to the goroutine of Run. See maxOverruns.
+	overruns int
 
 	mu     sync.Mutex
 	orders orders
@@ -42,7 +51,7 @@ type orders struct {
 
 // New returns a worker with no tasks. id is its transactional id.
 func New(env *Env, id string) *Worker {
-	return &Worker{env: env, id: id, log: env.Logger.With("worker", id), wake: make(chan struct{}, 1), held: map[plan.TaskID]bool{}}
+	return &Worker{env: env, id: id, log: env.Logger.With("worker", id), wake: wake.New(), held: map[plan.TaskID]bool{}}
 }
 
 // Assign sets the worker's tasks, and returns at once. A task that is left out is
@@ -51,7 +60,7 @@ func (w *Worker) Assign(lease *group.Lease, tasks []plan.TaskID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.orders = orders{lease, tasks, w.orders.number + 1}
-	signal(w.wake)
+	w.wake.Raise()
 }
 
 // Claims returns the tasks that the worker may yet commit for under lease.
@@ -71,11 +80,11 @@ func (w *Worker) Claims(lease *group.Lease) []plan.TaskID {
 // Tell passes on how far the other tasks are.
 func (w *Worker) Tell(news *progress.News) {
 	w.news.Store(news)
-	signal(w.wake)
+	w.wake.Raise()
 }
 
 // Wake makes the worker look at its tasks, as after a change to a global table.
-func (w *Worker) Wake() { signal(w.wake) }
+func (w *Worker) Wake() { w.wake.Raise() }
 
 // accept returns the latest orders. If they are under lease, their tasks count as
 // held from this moment, so that Claims never has a gap.
@@ -107,8 +116,33 @@ func (w *Worker) release(ids []plan.TaskID) {
 }
 
 // Run works until ctx ends, and then commits and closes its tasks. It returns nil
-// unless it met an error that starting again would not cure.
-func (w *Worker) Run(ctx context.Context) error {
+// unless it met an error that starting again would not cure. It calls committed once it
+// will commit no more, which is before its state has been written out.
+func (w *Worker) Run(ctx context.Context, committed func()) error {
+	err := w.runShifts(ctx)
+	committed()
+	w.closing.Wait()
+	if err != nil {
+		return err
+	}
+	return w.storageErr()
+}
+
+func (w *Worker) noteStorage(err error) {
+	if err != nil {
+		w.storage.CompareAndSwap(nil, &err)
+		w.wake.Raise()
+	}
+}
+
+func (w *Worker) storageErr() error {
+	if err := w.storage.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (w *Worker) runShifts(ctx context.Context) error {
 	// Opening the producer also ends what this instance's last run left open.
 	producer, err := txn.Open(ctx, w.env.Client, txn.Config{ID: w.id, Group: w.env.Plan.App, Timeout: w.env.TransactionTimeout, AtLeastOnce: w.env.AtLeastOnce})
 	if err != nil {
@@ -125,6 +159,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			return err
 		}
 		w.log.Warn("dropping uncommitted work, which will be done again", "cause", err)
+		w.pulse.interrupted(err, w.failureMemory())
 		if err := producer.Reset(ctx); err != nil {
 			return unlessStopped(ctx, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/changelog"
+	"github.com/kappa/kappa/internal/wake"
 )
 
 // Committed state is written to the backend after a pause, in which later commits
@@ -19,19 +20,20 @@ const (
 
 // writeback is the goroutine that flushes a shift's replicas.
 type writeback struct {
-	changed, urgent chan struct{}
+	changed, urgent wake.Signal
 	quit, done      chan struct{}
 	// flushed is signalled after each round.
-	flushed chan struct{}
+	flushed wake.Signal
+	// outcome is given the outcome of each write.
+	outcome func(error)
 
 	mu       sync.Mutex
 	replicas []*changelog.Replica
-	failure  error
 }
 
-func startWriteback(flushed chan struct{}) *writeback {
+func startWriteback(flushed wake.Signal, outcome func(error)) *writeback {
 	w := &writeback{
-		changed: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
+		changed: wake.New(), urgent: wake.New(), outcome: outcome,
 		quit: make(chan struct{}), done: make(chan struct{}), flushed: flushed,
 	}
 	go w.run()
@@ -56,11 +58,8 @@ func (w *writeback) run() {
 		w.flush()
 		pause = min(max(time.Since(began)*pauseRatio, minPause), maxPause)
 		// Whoever is still short of memory after this round asks again.
-		select {
-		case <-w.urgent:
-		default:
-		}
-		signal(w.flushed)
+		w.urgent.Clear()
+		w.flushed.Raise()
 	}
 }
 
@@ -69,20 +68,15 @@ func (w *writeback) flush() {
 	replicas := slices.Clone(w.replicas)
 	w.mu.Unlock()
 	for _, r := range replicas {
-		if err := r.Flush(); err != nil {
-			w.mu.Lock()
-			w.failure = err
-			w.mu.Unlock()
-			return
-		}
+		w.outcome(r.Flush())
 	}
 }
 
 // note says that a replica has something to write.
-func (w *writeback) note() { signal(w.changed) }
+func (w *writeback) note() { w.changed.Raise() }
 
 // hurry cuts the pause short.
-func (w *writeback) hurry() { signal(w.urgent) }
+func (w *writeback) hurry() { w.urgent.Raise() }
 
 func (w *writeback) add(replicas []*changelog.Replica) {
 	w.mu.Lock()
@@ -94,12 +88,6 @@ func (w *writeback) remove(replicas []*changelog.Replica) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.replicas = slices.DeleteFunc(w.replicas, func(r *changelog.Replica) bool { return slices.Contains(replicas, r) })
-}
-
-func (w *writeback) err() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.failure
 }
 
 func (w *writeback) stop() {

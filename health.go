@@ -1,0 +1,51 @@
+package kappa
+
+import (
+	"time"
+
+	"github.com/kappa/kappa/internal/instance"
+)
+
+// Problem is something that has held an instance up for at least half of
+// Config.SessionTimeout. It is listed in [Status] for as long as it lasts, and is logged.
+type Problem struct {
+	Kind  ProblemKind
+	Since time.Time
+	// Task and Node say where a [NodeBlocked] worker is, if it is in a node.
+	Task, Node string
+	// Detail is a sentence for people.
+	Detail string
+}
+
+// ProblemKind is the cause of a [Problem].
+type ProblemKind string
+
+// The kinds of problem. A restart can cure the first two. The application recovers from
+// the others by itself once their cause has gone.
+const (
+	// NodeBlocked means that a worker has not come back from one of the topology's
+	// functions. Its tasks stand still, and cannot move to another instance.
+	NodeBlocked = ProblemKind(instance.Blocked)
+	// StorageStalled means that processing waits for the backend to write.
+	StorageStalled = ProblemKind(instance.Storage)
+	// BrokersFailing means that requests keep failing, or get no answer.
+	BrokersFailing = ProblemKind(instance.Brokers)
+	// NotInGroup means that the instance has not been able to join its consumer group, or
+	// that a rebalance does not end.
+	NotInGroup = ProblemKind(instance.Group)
+	// CommitsFailing means that one commit after another has been given up.
+	CommitsFailing = ProblemKind(instance.Commits)
+	// RestoreStalled means that a restore makes no progress.
+	RestoreStalled = ProblemKind(instance.Restore)
+	// TopologyDiffers means that the group's leader reads other topics or partitions than
+	// this instance would, as it may during a deployment.
+	TopologyDiffers = ProblemKind(instance.Topology)
+)
+
+func problem(p instance.Problem) Problem {
+	out := Problem{Kind: ProblemKind(p.Kind), Since: p.Since, Node: p.Node, Detail: p.Detail}
+	if p.Node != "" {
+		out.Task = p.Task.String()
+	}
+	return out
+}

@@ -1,0 +1,34 @@
+package instance
+
+import (
+	"github.com/kappa/kappa/internal/standby"
+	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/worker"
+)
+
+// budget is Config.Memory, divided.
+type budget struct {
+	backend int64
+	// limits and fetch are for each worker.
+	limits task.Limits
+	fetch  int
+	// restore is for each one under way. following is held twice by the keeper of standbys.
+	restore, following int
+	globals            int
+}
+
+// budget gives out sixteenths: four to the backend; two each to fetched records and to
+// commits, which are held twice, one being worked on and one on its way; two to restores
+// and standbys; one to global tables if there are any; and the rest to the caches.
+func (in *Instance) budget() budget {
+	sixteenth, workers := in.cfg.Memory/16, int64(in.cfg.Workers)
+	b := budget{backend: 4 * sixteenth, fetch: int(sixteenth / workers)}
+	cache := 6 * sixteenth
+	if len(in.plan.GlobalTopics()) > 0 {
+		b.globals, cache = int(sixteenth), cache-sixteenth
+	}
+	b.limits = task.Limits{Cache: cache / workers, Commit: sixteenth / workers, Lead: in.cfg.MaxLead}
+	b.restore = int(2 * sixteenth / (worker.Restores + standby.Restores + 1))
+	b.following = b.restore / 2
+	return b
+}

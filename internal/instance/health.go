@@ -1,0 +1,107 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/plan"
+)
+
+// Kind is what holds an instance up.
+type Kind string
+
+// The kinds of [Problem].
+const (
+	Blocked  Kind = "blocked"
+	Brokers  Kind = "brokers"
+	Group    Kind = "group"
+	Commits  Kind = "commits"
+	Storage  Kind = "storage"
+	Restore  Kind = "restore"
+	Topology Kind = "topology"
+)
+
+// Problem is something that has held the instance up for longer than is usual.
+type Problem struct {
+	Kind  Kind
+	Since time.Time
+	// Task and Node are set where a node is to blame.
+	Task   plan.TaskID
+	Node   string
+	Detail string
+}
+
+// problems must be called with in.mu held.
+func (in *Instance) problems(now time.Time) (all []Problem) {
+	// Half a session leaves time to act before the others do.
+	usual := in.cfg.SessionTimeout / 2
+	add := func(p Problem, after time.Duration) {
+		if !p.Since.IsZero() && now.Sub(p.Since) >= after {
+			all = append(all, p)
+		}
+	}
+	if in.env == nil {
+		return nil
+	}
+	if t, ok := in.env.Client.Trouble(); ok {
+		add(Problem{Kind: Brokers, Since: t.Since, Detail: fmt.Sprintf("cannot %s: %v", t.Operation, t.Err)}, usual)
+	}
+	for part, p := range in.env.Restorer.Progress() {
+		// A dead instance's transaction holds a restore up until it times out.
+		add(Problem{Kind: Restore, Since: p.Moved, Detail: fmt.Sprintf("the restore of %s stands at %d of %d", part, p.Done, p.Total)}, usual+in.cfg.TransactionTimeout)
+	}
+	if in.crew == nil {
+		return all
+	}
+	view := in.crew.membership.standing()
+	// A rebalance waits for a dead member until its session ends.
+	if !view.outside.IsZero() {
+		add(Problem{Kind: Group, Since: view.outside, Detail: "the instance is not in its consumer group, and runs no tasks"}, usual+in.cfg.SessionTimeout)
+	} else {
+		add(Problem{Kind: Group, Since: view.joining, Detail: "a rebalance has not ended"}, usual+in.cfg.SessionTimeout)
+	}
+	add(Problem{Kind: Topology, Since: view.differs, Detail: differsMessage}, choreInterval+usual)
+	for _, w := range in.crew.workers {
+		v := w.Vitals()
+		if v.Node != "" {
+			detail := fmt.Sprintf("node %q of task %s has not returned, and holds up its worker's other tasks", v.Node, v.Task)
+			add(Problem{Kind: Blocked, Since: v.Busy, Task: v.Task, Node: v.Node, Detail: detail}, usual)
+		} else {
+			add(Problem{Kind: Blocked, Since: v.Busy, Detail: "a worker is held up between nodes, by local state or by the brokers"}, usual)
+		}
+		add(Problem{Kind: Storage, Since: v.Stalled, Detail: "processing waits for state to be written to the backend"}, usual)
+		add(Problem{Kind: Commits, Since: v.Failing, Detail: fmt.Sprintf("commits keep failing: %v", v.Cause)}, usual)
+	}
+	return all
+}
+
+// logHealth logs problems as they come and go, for those who do not ask.
+func (in *Instance) logHealth(ctx context.Context) {
+	type key struct {
+		kind Kind
+		node string
+	}
+	ticker := time.NewTicker(max(in.cfg.SessionTimeout/4, 100*time.Millisecond))
+	defer ticker.Stop()
+	for logged := map[key]bool{}; ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		in.mu.Lock()
+		problems := in.problems(time.Now())
+		in.mu.Unlock()
+		if len(problems) == 0 && len(logged) > 0 {
+			in.log.Info("the instance is healthy again")
+			clear(logged)
+		}
+		for _, p := range problems {
+			if k := (key{p.Kind, p.Node}); !logged[k] {
+				logged[k] = true
+				in.log.Warn("the instance is unhealthy", "kind", p.Kind, "for", time.Since(p.Since).Round(time.Second), "detail", p.Detail)
+			}
+		}
+	}
+}

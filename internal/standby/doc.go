@@ -1,0 +1,8 @@
+// Package standby keeps local copies of the state of tasks that other instances run:
+// standbys, and warm-ups for tasks that are to move here. See [Keeper].
+//
+// A copy is first restored as a task's state is, a few at a time. Then it joins the others
+// on one fetcher. It holds its task's place in the [worker.Gate], and passes nothing on in
+// memory: when the task arrives, the copy is written out and closed, and the worker
+// restores the little that is left, as it would after a restart.
+package standby
