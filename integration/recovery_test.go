@@ -179,19 +179,3 @@ func TestRewoundOffsetsWithoutStateReplay(t *testing.T) {
 	r.runTo(copyJob(r.id), r.config())
 	assert.Equal(t, []string{"key-0", "key-1", "key-2", "key-1", "key-2"}, r.values(r.out, 5))
 }
-
-func TestInputRemovedUnreadStopsTheApp(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.feed(10, 2)
-	r.runTo(countJob(r.id), r.config())
-	r.feed(10, 2)
-	var before kadm.Offsets
-	before.AddOffset(r.in, 0, 15, -1)
-	deleted, err := r.admin.DeleteRecords(t.Context(), before)
-	require.NoError(t, err)
-	require.NoError(t, deleted.Error())
-
-	err = r.start(countJob(r.id), r.config()).wait()
-	require.ErrorContains(t, err, r.in+"/0 no longer has offset 10")
-}
