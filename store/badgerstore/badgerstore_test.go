@@ -20,9 +20,15 @@ import (
 	"github.com/kappa/kappa/store"
 )
 
+// ownProcessVariable is set for a test that starves its process of descriptors.
+const ownProcessVariable = "KAPPA_TEST_OWN_PROCESS"
+
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(childDirVariable); dir != "" {
 		runChild(dir)
+	}
+	if os.Getenv(ownProcessVariable) != "" {
+		os.Exit(m.Run()) // An Open that fails halfway leaves more of Badger's goroutines behind.
 	}
 	// Badger leaves these two behind when its Open fails.
 	goleak.VerifyTestMain(m,
@@ -188,7 +194,7 @@ func TestSweepResumesAfterARestart(t *testing.T) {
 	require.NoError(t, db.Drop("dropped"))
 	_, err := e.sweepStep()
 	require.NoError(t, err)
-	require.Equal(t, keys-(entriesPerTxn-1), count(1, tagEntry))
+	require.Equal(t, keys-(entriesPerTxn-2), count(1, tagEntry))
 	require.NoError(t, db.Close())
 
 	db = s.open(New(Options{}))

@@ -52,6 +52,9 @@ func (b *batch) add(key, value []byte) error {
 	}
 	if b.txn == nil {
 		b.txn = b.engine.db.NewTransactionAt(math.MaxUint64, true)
+		if err := b.txn.Set(stampKey, nil); err != nil {
+			return err
+		}
 	}
 	b.count++
 	if value == nil {
@@ -71,7 +74,7 @@ func (b *batch) add(key, value []byte) error {
 // earlier log and keep a later one.
 func (b *batch) finish() error {
 	if err := syncDir(b.engine.dir); err != nil {
-		return err
+		return unfit(b.engine.dir, err)
 	}
 	return b.commit()
 }
@@ -84,10 +87,18 @@ func (b *batch) commit() error {
 	}
 	e.commitMu.Lock()
 	defer e.commitMu.Unlock()
-	err := txn.CommitAt(e.versions.next(), nil)
-	// A failed commit may have left entries, so its version is spent too.
+	if err := e.err(); err != nil {
+		return err
+	}
+	if err := e.headroom.check(); err != nil {
+		return e.stop(err)
+	}
+	if err := txn.CommitAt(e.versions.next(), nil); err != nil {
+		// Badger may be left without a memtable, and would end the process at the next commit.
+		return e.stop(unfit(e.dir, err))
+	}
 	e.db.SetDiscardTs(e.versions.advance())
-	return err
+	return nil
 }
 
 func syncDir(path string) error {

@@ -28,6 +28,14 @@ func (e *engine) loadCatalog() (map[string]*shardState, error) {
 	}
 	e.lastID = binary.BigEndian.Uint64(lastID)
 
+	err = e.scan(makeKey(catalogID, tagSwept, ""), endOf(catalogID, tagSwept), false, func(id, _ []byte) bool {
+		e.awaitPurge(binary.BigEndian.Uint64(id))
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+
 	shards := make(map[string]*shardState)
 	err = e.scan(makeKey(catalogID, tagShard, ""), endOf(catalogID, tagShard), false, func(name, value []byte) bool {
 		shards[string(name)] = &shardState{engine: e, id: binary.BigEndian.Uint64(value), checkpoint: bytes.Clone(value[idSize:])}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/store"
 )
 
 const wipeWarning = "deleting local state that cannot be read"
@@ -101,9 +103,9 @@ func TestDamageFoundByAReadIsAnErrorAndThenRepaired(t *testing.T) {
 			for i := 0; i < 2000 && err == nil; i++ {
 				_, err = a.Get([]byte(numberedKey(i)))
 			}
-			require.ErrorContains(t, err, "is damaged")
+			require.ErrorIs(t, err, store.ErrDamaged)
 			for _, reverse := range []bool{false, true} {
-				require.ErrorContains(t, a.Scan(nil, nil, reverse, func(_, _ []byte) bool { return true }), "is damaged")
+				require.ErrorIs(t, a.Scan(nil, nil, reverse, func(_, _ []byte) bool { return true }), store.ErrDamaged)
 			}
 			require.NoError(t, db.Close())
 			s.requireReplaced()

@@ -35,23 +35,31 @@ var errClosed = errors.New("the backend is closed")
 func openDatabase(env store.Environment, size int, options engineOptions) (*database, error) {
 	d := &database{env: env, size: size, options: options, engines: make(map[int]*engine), shards: make(map[string]*shard)}
 	if err := os.RemoveAll(filepath.Join(env.Dir, trashDir)); err != nil {
-		return nil, err
+		return nil, unfit(env.Dir, err)
 	}
-	files, err := os.ReadDir(env.Dir)
+	dirs, err := engineDirs(env.Dir)
 	if err != nil {
-		return nil, err
+		return nil, unfit(env.Dir, err)
 	}
-	for _, file := range files {
-		suffix, ours := strings.CutPrefix(file.Name(), enginePrefix)
-		n, err := strconv.Atoi(suffix)
-		if !ours || err != nil {
-			continue
-		}
+	for _, n := range slices.Sorted(maps.Keys(dirs)) {
 		if err := d.resume(n); err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
 	}
 	return d, nil
+}
+
+// engineDirs returns the engines' directories by number.
+func engineDirs(parent string) (map[int]string, error) {
+	files, err := os.ReadDir(parent)
+	dirs := make(map[int]string)
+	for _, file := range files {
+		suffix, ours := strings.CutPrefix(file.Name(), enginePrefix)
+		if n, err := strconv.Atoi(suffix); ours && err == nil {
+			dirs[n] = filepath.Join(parent, file.Name())
+		}
+	}
+	return dirs, err
 }
 
 func (d *database) resume(n int) error {

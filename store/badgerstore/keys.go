@@ -13,6 +13,8 @@ import (
 //	0   'n'            the highest id given out
 //	0   's'  name      the shard's id, then its checkpoint
 //	0   'd'  id        of a dropped shard: the key from which entries remain
+//	0   'p'  id        of a swept shard, whose tables may remain: 1
+//	0   'v'            nothing; every transaction writes it
 //	id  'e'  user key  user value
 //
 // The tag lets a shard's upper bound, id and tag+1, begin with the id too.
@@ -27,11 +29,15 @@ const (
 	tagLastID  = 'n'
 	tagShard   = 's'
 	tagDropped = 'd'
+	tagSwept   = 'p'
+	tagStamp   = 'v'
 	tagEntry   = 'e'
 
 	idSize     = 8
 	prefixSize = idSize + 1
 )
+
+var stampKey = makeKey(catalogID, tagStamp, "")
 
 func appendKey[S string | []byte](dst []byte, id uint64, tag byte, suffix S) []byte {
 	return append(append(binary.BigEndian.AppendUint64(dst, id), tag), suffix...)

@@ -2,143 +2,172 @@ package badgerstore
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
 )
 
-// health is what one run of an engine tells the next. It is a file beside
-// Badger's, because it is needed when those cannot be opened.
-type health struct {
-	// Failures counts the opens begun since one last succeeded. It is raised
-	// beforehand, as Badger may end the process from a goroutine of its own.
-	Failures int `json:"failures"`
-	// Cause is the last failure's, if it is known.
-	Cause string `json:"cause,omitempty"`
-	// MemTableSize is the size that the logs on disk were written for.
-	MemTableSize int64 `json:"memTableSize"`
-}
-
-const (
-	trashDir    = "deleted"
-	healthFile  = "kappa-health.json"
-	maxFailures = 2
-)
-
-// readHealth takes a missing or damaged file for a healthy engine.
-func readHealth(dir string) health {
-	var h health
-	data, err := os.ReadFile(filepath.Join(dir, healthFile))
-	if err != nil || json.Unmarshal(data, &h) != nil {
-		return health{}
-	}
-	return h
-}
-
-func (h health) write(dir string) error {
-	data, err := json.Marshal(h)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, healthFile), data, 0o600)
-}
-
 type engineOptions struct {
-	badger badger.Options
-	verify bool
+	badger   badger.Options
+	verify   bool
+	headroom *headroom
 }
 
-// openEngine opens or creates the engine in dir, replacing one that will not
-// open with an empty one, and returns its shards.
+// unreadableError means that an engine's files are at fault, and not the machine.
+type unreadableError struct{ cause string }
+
+func (e unreadableError) Error() string { return e.cause }
+
+// openEngine opens or creates the engine in dir, replacing one that is
+// unreadable with an empty one, and returns its shards.
 func openEngine(dir string, options engineOptions, logger *slog.Logger) (*engine, map[string]*shardState, error) {
-	h := readHealth(dir)
+	e, shards, err := openUnlessUnreadable(dir, options, logger)
+	if !errors.As(err, new(unreadableError)) {
+		return e, shards, err
+	}
+	logger.Warn("deleting local state that cannot be read; it will be restored from the changelogs", slog.Any("cause", err))
+	if err := wipe(dir); err != nil {
+		return nil, nil, unfit(dir, err)
+	}
+	if e, shards, err = openUnlessUnreadable(dir, options, logger); errors.As(err, new(unreadableError)) {
+		err = unfit(dir, err)
+	}
+	return e, shards, err
+}
+
+func openUnlessUnreadable(dir string, options engineOptions, logger *slog.Logger) (*engine, map[string]*shardState, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, unfit(dir, errors.Join(err, options.headroom.admit(dir)))
+	}
+	if err := checkMark(dir); err != nil {
+		return nil, nil, err
+	}
+	if err := options.headroom.admit(dir); err != nil {
+		return nil, nil, err
+	}
+	// It stays open, so that an attempt can be taken back when descriptors have run out.
+	file, err := os.OpenFile(filepath.Join(dir, healthFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, unfit(dir, err)
+	}
+	defer file.Close()
+	h := readHealth(file)
 	for h.Failures < maxFailures {
-		e, shards, err := tryOpen(dir, options, logger, &h)
+		replays, err := tidyLogs(dir)
+		if err != nil {
+			return nil, nil, unfit(dir, err)
+		}
+		e := newEngine(dir, options, logger)
+		if replays {
+			// Replaying a log into a smaller memtable ends the process.
+			e.options.MemTableSize = max(e.options.MemTableSize, h.MemTableSize)
+		}
+		h.MemTableSize = e.options.MemTableSize
+		attempt := health{Failures: h.Failures + 1, Cause: "the process ended while opening it", MemTableSize: h.MemTableSize}
+		if err := attempt.write(file); err != nil {
+			return nil, nil, unfit(dir, err)
+		}
+		shards, err := e.start(options.verify)
 		if err == nil {
+			if err := (health{MemTableSize: h.MemTableSize}).write(file); err != nil {
+				return nil, nil, unfit(dir, errors.Join(err, e.close()))
+			}
 			return e, shards, nil
 		}
-		h.Cause = err.Error()
+		if err := checkMark(dir); err != nil {
+			return nil, nil, err
+		}
+		if environmental(err) {
+			return nil, nil, unfit(dir, errors.Join(err, h.write(file)))
+		}
+		h.Failures, h.Cause = attempt.Failures, err.Error()
 	}
-	logger.Warn("deleting local state that cannot be read; it will be restored from the changelogs", slog.String("cause", h.Cause))
-	if err := wipe(dir); err != nil {
-		return nil, nil, err
-	}
-	e, shards, err := tryOpen(dir, options, logger, new(health))
-	if err != nil {
-		return nil, nil, fmt.Errorf("create a database in %s: %w; check the directory's permissions and free space, and the limit on open files", dir, err)
-	}
-	return e, shards, nil
+	return nil, nil, unreadableError{h.Cause}
 }
 
-func tryOpen(dir string, options engineOptions, logger *slog.Logger, h *health) (*engine, map[string]*shardState, error) {
-	h.Failures++
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, nil, err
+// checkMark returns an unreadableError if the engine has been condemned.
+func checkMark(dir string) error {
+	mark := filepath.Join(dir, damagedFile)
+	if _, err := os.Stat(mark); errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return unfit(dir, err)
 	}
-	replays, err := tidyLogs(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	tuned := options.badger.WithDir(dir).WithValueDir(dir)
-	if replays {
-		// Replaying a log into a smaller memtable ends the process.
-		tuned.MemTableSize = max(tuned.MemTableSize, h.MemTableSize)
-	}
-	h.MemTableSize, h.Cause = tuned.MemTableSize, "the process ended while opening it"
-	if err := h.write(dir); err != nil {
-		return nil, nil, err
-	}
+	cause, _ := os.ReadFile(mark)
+	return unreadableError{"it was found damaged: " + string(cause)}
+}
 
-	db, err := openBadger(tuned, options.verify, logger)
-	if err != nil {
-		return nil, nil, err
+// start opens the database for the first time in this process.
+func (e *engine) start(verify bool) (shards map[string]*shardState, err error) {
+	var flushed uint64
+	if verify {
+		if flushed, err = verifyTables(e.options); err != nil {
+			return nil, err
+		}
 	}
-	e := &engine{dir: dir, options: tuned, db: db, logger: logger, dropped: make(chan struct{}, 1)}
-	e.usage.lastUse, e.usage.woken = time.Now(), make(chan struct{}, 1)
-	e.versions.latest = db.MaxVersion()
-	db.SetDiscardTs(e.versions.latest)
-	shards, err := e.loadCatalog()
-	if err == nil {
-		err = health{MemTableSize: tuned.MemTableSize}.write(dir)
+	if err := e.openBadger(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, nil, errors.Join(err, db.Close())
+	e.usage.lastUse = time.Now()
+	e.versions.latest = e.db.MaxVersion()
+	if verify {
+		if err := verifyLogs(e.db, flushed, e.versions.latest); err != nil {
+			// A second attempt would find the logs flushed, and nothing amiss.
+			return nil, errors.Join(e.damaged(err), e.closeBadger())
+		}
 	}
-
+	e.db.SetDiscardTs(e.versions.latest)
+	if shards, err = e.loadCatalog(); err != nil {
+		return nil, errors.Join(err, e.closeBadger())
+	}
 	var ctx context.Context
 	ctx, e.stopChores = context.WithCancel(context.Background())
 	e.chores.Go(func() { e.sweep(ctx) })
 	e.chores.Go(func() { e.restWhenUnused(ctx, restAfter) })
-	return e, shards, nil
+	return shards, nil
 }
 
-func openBadger(options badger.Options, verify bool, logger *slog.Logger) (db *badger.DB, err error) {
+func (e *engine) openBadger() (err error) {
+	e.audit = newAudit(e.dir, func(cause error) { _ = e.damaged(cause) })
 	defer func() {
 		if r := recover(); r != nil {
-			db, err = nil, fmt.Errorf("panic: %v", r)
+			err = fmt.Errorf("panic: %v", r)
+		}
+		if err != nil {
+			e.audit.finish()
 		}
 	}()
-	log := &badgerLog{logger: logger}
-	options.Logger = log
-	if verify {
-		if err := verifyTables(options); err != nil {
-			return nil, err
-		}
+	log := &badgerLog{logger: e.logger}
+	// Windows does not run out of handles, and would not let Badger replace a manifest that is being read.
+	if runtime.GOOS != "windows" {
+		log.audit = e.audit
 	}
-	if db, err = badger.OpenManaged(options); err != nil {
-		return nil, err
+	db, err := badger.OpenManaged(e.options.WithLogger(log))
+	if err != nil {
+		return err
 	}
 	// Badger may leave out a damaged table, and only log that it did.
 	if message := log.firstError.Load(); message != nil {
-		return nil, errors.Join(errors.New(*message), db.Close())
+		err = errors.New(*message)
+	} else if log.audit != nil {
+		err = log.audit.begin()
 	}
-	return db, nil
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	e.db = db
+	return nil
+}
+
+func (e *engine) closeBadger() error {
+	defer e.audit.finish()
+	return e.db.Close()
 }
 
 // tidyLogs removes the empty logs that a crash can leave and Badger refuses,
@@ -164,34 +193,4 @@ func tidyLogs(dir string) (replays bool, err error) {
 		}
 	}
 	return replays, nil
-}
-
-// wipe deletes an engine's directory. It is renamed first, because a part of
-// one could open, with checkpoints and without their data.
-func wipe(dir string) error {
-	trash := filepath.Join(filepath.Dir(dir), trashDir)
-	if err := os.RemoveAll(trash); err != nil {
-		return err
-	}
-	if err := os.Rename(dir, trash); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if err := syncDir(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	return os.RemoveAll(trash)
-}
-
-// damaged has the next open replace the engine, and returns the error for a
-// read that failed with cause.
-func (e *engine) damaged(cause error) error {
-	if e.db.IsClosed() {
-		return errClosed
-	}
-	e.condemned.Do(func() {
-		if err := (health{Failures: maxFailures, Cause: cause.Error()}).write(e.dir); err != nil {
-			e.logger.Error("could not mark local state as damaged; delete its directory before the next start", slog.Any("error", err))
-		}
-	})
-	return fmt.Errorf("%s is damaged: %w; restart, and it will be restored from the changelogs", e.dir, cause)
 }

@@ -1,6 +1,7 @@
 package badgerstore
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 
@@ -25,6 +26,10 @@ type Options struct {
 	// damage. That saves time when state is large; but on a file system without
 	// checksums of its own, damaged entries may then read as absent.
 	SkipVerification bool
+	// MinFreeSpace is the number of bytes to leave free on the disk, besides what
+	// compactions may need. With less, the backend stops with an error. Raise it if
+	// something else can fill the disk quickly. Default 128 MiB.
+	MinFreeSpace int64
 }
 
 // New returns a backend with the given options.
@@ -41,6 +46,9 @@ func (b backend) Open(env store.Environment) (store.Database, error) {
 	if size < 0 {
 		return nil, fmt.Errorf("badgerstore: Options.Databases is %d: want at least 1, or 0 for the default", size)
 	}
+	if b.options.MinFreeSpace < 0 {
+		return nil, fmt.Errorf("badgerstore: Options.MinFreeSpace is %d: want a number of bytes, or 0 for the default", b.options.MinFreeSpace)
+	}
 	if size == 0 {
 		size = defaultPoolSize(env.Memory, runtime.GOMAXPROCS(0))
 	}
@@ -48,7 +56,8 @@ func (b backend) Open(env store.Environment) (store.Database, error) {
 	if b.adjust != nil {
 		b.adjust(&tuned)
 	}
-	d, err := openDatabase(env, size, engineOptions{badger: tuned, verify: !b.options.SkipVerification})
+	room := &headroom{dir: env.Dir, minFree: cmp.Or(b.options.MinFreeSpace, defaultMinFreeSpace), spare: spareFiles, options: tuned}
+	d, err := openDatabase(env, size, engineOptions{badger: tuned, headroom: room, verify: !b.options.SkipVerification})
 	if err != nil {
 		return nil, fmt.Errorf("badgerstore: %w", err)
 	}

@@ -19,12 +19,15 @@ func (e *engine) get(key []byte) (value []byte, err error) {
 	defer e.done()
 	defer func() {
 		if r := recover(); r != nil {
-			value, err = nil, e.damaged(fmt.Errorf("panic: %v", r))
+			value, err = nil, e.readFailed(fmt.Errorf("panic: %v", r))
 		}
 	}()
 	txn := e.db.NewTransactionAt(math.MaxUint64, false)
 	defer txn.Discard()
 	item, err := txn.Get(key)
+	if err := e.confirm(); err != nil {
+		return nil, err
+	}
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}
@@ -32,9 +35,28 @@ func (e *engine) get(key []byte) (value []byte, err error) {
 		value, err = readValue(item, nil)
 	}
 	if err != nil {
-		return nil, e.damaged(err)
+		return nil, e.readFailed(err)
 	}
 	return value, nil
+}
+
+// confirm returns an error unless the tables that a read has just taken hold of are complete.
+func (e *engine) confirm() error {
+	if err := e.audit.confirm(); err != nil {
+		return e.stop(err)
+	}
+	return e.err()
+}
+
+// readFailed takes a failure for damage, unless the engine has stopped: a commit that could not
+// create a log leaves Badger unable to read.
+func (e *engine) readFailed(cause error) error {
+	e.commitMu.Lock()
+	defer e.commitMu.Unlock()
+	if err := e.err(); err != nil {
+		return err
+	}
+	return e.damaged(cause)
 }
 
 func readValue(item *badger.Item, buffer []byte) ([]byte, error) {
@@ -68,7 +90,7 @@ func (e *engine) scan(lower, upper []byte, reverse bool, visit func(suffix, valu
 			err = fmt.Errorf("panic: %v", r)
 		}
 		if err != nil {
-			err = e.damaged(err)
+			err = e.readFailed(err)
 		}
 	}()
 	defer e.versions.unpin(e.versions.pin())
@@ -76,6 +98,9 @@ func (e *engine) scan(lower, upper []byte, reverse bool, visit func(suffix, valu
 	defer txn.Discard()
 	s.it = txn.NewIterator(badger.IteratorOptions{AllVersions: true, Reverse: reverse, Prefix: commonPrefix(lower, upper)})
 	defer s.it.Close()
+	if err := e.confirm(); err != nil {
+		return err
+	}
 	if reverse {
 		return s.descend()
 	}

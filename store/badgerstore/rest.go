@@ -2,12 +2,9 @@ package badgerstore
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 // restAfter is how long an engine goes unused before its database is closed. An open one polls
@@ -15,14 +12,18 @@ import (
 // is longer than a busy application's pause between two writes.
 const restAfter = 15 * time.Second
 
+// watchEvery is how often headroom is checked while the database is open.
+const watchEvery = 200 * time.Millisecond
+
 // usage says whether an engine's database is in use, and so whether it may be closed.
 type usage struct {
 	mu      sync.Mutex
 	users   int
 	lastUse time.Time
 	resting bool
-	// ended is why the database cannot be used again, if it cannot.
-	ended error
+	// swept is the shards that await a purge, and sweptSince when the first began to.
+	swept      []uint64
+	sweptSince time.Time
 	// woken is signalled when it has been opened again.
 	woken chan struct{}
 }
@@ -32,16 +33,14 @@ func (e *engine) use() error {
 	u := &e.usage
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.ended != nil {
-		return u.ended
+	if err := e.err(); err != nil {
+		return err
 	}
 	if u.resting {
-		db, err := e.reopen()
-		if err != nil {
-			u.ended = fmt.Errorf("open %s again after a rest: %w; restart the application", e.dir, err)
-			return u.ended
+		if err := e.reopen(); err != nil {
+			return e.stop(err)
 		}
-		e.db, u.resting = db, false
+		u.resting = false
 		select {
 		case u.woken <- struct{}{}:
 		default:
@@ -60,20 +59,32 @@ func (e *engine) done() {
 }
 
 // reopen skips verification: this process has read or written every table.
-func (e *engine) reopen() (*badger.DB, error) {
-	db, err := openBadger(e.options, false, e.logger)
-	if err == nil {
-		db.SetDiscardTs(e.versions.next() - 1)
+func (e *engine) reopen() error {
+	if err := e.headroom.admit(e.dir); err != nil {
+		return err
 	}
-	return db, err
+	switch err := e.openBadger(); {
+	case err == nil:
+		e.db.SetDiscardTs(e.versions.next() - 1)
+		return nil
+	case environmental(err):
+		return unfit(e.dir, err)
+	default:
+		return e.damaged(err)
+	}
 }
 
-// restWhenUnused closes the database whenever it has gone unused for the given time, until ctx ends.
+// restWhenUnused closes the database whenever it has gone unused for the given time, and for good
+// when headroom runs out, until ctx ends.
 func (e *engine) restWhenUnused(ctx context.Context, after time.Duration) {
 	for {
 		var check <-chan time.Time
 		if wait := e.rest(after); wait > 0 {
-			check = time.After(wait)
+			// Compactions go on without writes.
+			if err := e.headroom.check(); err != nil {
+				_ = e.stop(err)
+			}
+			check = time.After(min(wait, watchEvery))
 		}
 		select {
 		case <-check:
@@ -94,13 +105,18 @@ func (e *engine) rest(after time.Duration) time.Duration {
 		return 0
 	case u.users > 0:
 		return after
-	case wait > 0:
+	case e.err() != nil:
+		e.logger.Error("closing local state", slog.Any("error", e.err()))
+	case wait > 0 && !e.purgeOverdue():
 		return wait
+	default:
+		if err := e.purge(); err != nil {
+			e.logger.Warn("could not free the disk space of dropped shards; will try again", slog.Any("error", err))
+		}
 	}
 	u.resting = true
-	if err := e.db.Close(); err != nil {
-		u.ended = fmt.Errorf("close %s for a rest: %w; restart the application", e.dir, err)
-		e.logger.Error("could not close local state", slog.Any("error", err))
+	if err := e.closeBadger(); err != nil {
+		e.logger.Error("could not close local state", slog.Any("error", e.stop(unfit(e.dir, err))))
 	}
 	return 0
 }

@@ -17,7 +17,7 @@ func (e *engine) sweep(ctx context.Context) {
 	for {
 		began := time.Now()
 		worked, err := e.sweepStep()
-		if err != nil {
+		if err != nil && e.err() == nil {
 			e.logger.Warn("could not delete a dropped shard's entries; will try again at the next drop or start", slog.Any("error", err))
 		}
 		var rested <-chan time.Time
@@ -51,7 +51,7 @@ func (e *engine) sweepStep() (worked bool, err error) {
 	}
 	id := binary.BigEndian.Uint64(from)
 
-	const maxKeys, maxBytes = entriesPerTxn - 1, 4 << 20
+	const maxKeys, maxBytes = entriesPerTxn - 2, 4 << 20
 	var (
 		keys []string
 		size int
@@ -78,5 +78,15 @@ func (e *engine) sweepStep() (worked bool, err error) {
 	if err := b.put(catalogID, tagDropped, string(encodeID(id)), rest); err != nil {
 		return false, err
 	}
-	return true, b.finish()
+	if rest != nil {
+		return true, b.finish()
+	}
+	if err := b.put(catalogID, tagSwept, string(encodeID(id)), []byte{1}); err != nil {
+		return false, err
+	}
+	if err := b.finish(); err != nil {
+		return false, err
+	}
+	e.awaitPurge(id)
+	return true, nil
 }
