@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
@@ -15,10 +14,9 @@ import (
 
 // App is one instance of an application. It runs once; to start again, make
 // another. Apps in one process share nothing.
-type App struct {
-	instance *instance.Instance
-	started  atomic.Bool
-}
+type App core.Handle[*instance.Instance]
+
+func (a *App) instance() *instance.Instance { return core.Handle[*instance.Instance](*a).Get() }
 
 // New checks the topology and the settings, and reports all their faults together.
 // It opens nothing.
@@ -27,7 +25,7 @@ func New(t *topology.Topology, cfg Config) (*App, error) {
 	if t == nil {
 		return nil, errors.Join(err, errors.New("the topology is nil; make one with topology.New"))
 	}
-	id := cfg.ID
+	id := cfg.id()
 	if plan.CheckName("", id) != nil {
 		// That is reported already, and would be again for every topic named after it.
 		id = "app"
@@ -36,7 +34,9 @@ func New(t *topology.Topology, cfg Config) (*App, error) {
 	if err = errors.Join(err, planErr); err != nil {
 		return nil, err
 	}
-	return &App{instance: instance.New(p, settings)}, nil
+	p.Version = cfg.Version
+	app := App(core.Hide(instance.New(p, settings)))
+	return &app, nil
 }
 
 // Run processes records until ctx ends, and then commits, leaves the group and
@@ -47,7 +47,7 @@ func New(t *topology.Topology, cfg Config) (*App, error) {
 // Whichever way it returns, nothing that it started is still running, and no record
 // is lost: what was not committed is done again by the next owner.
 func (a *App) Run(ctx context.Context) error {
-	_, err := a.run(ctx, nil)
+	_, err := a.instance().Run(ctx, nil)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	}
@@ -87,16 +87,9 @@ func (a *App) RunTo(ctx context.Context, bound Bound) error {
 		}
 		request.Offsets[topic] = maps.Clone(offsets)
 	}
-	finished, err := a.run(ctx, request)
+	finished, err := a.instance().Run(ctx, request)
 	if err == nil && !finished {
 		return ctx.Err()
 	}
 	return err
-}
-
-func (a *App) run(ctx context.Context, request *instance.Request) (finished bool, err error) {
-	if a.started.Swap(true) {
-		return false, errors.New("this App has been run already; make another with kappa.New")
-	}
-	return a.instance.Run(ctx, request)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,6 +26,18 @@ type Config struct {
 	// ID names the application. It is the consumer group, and the prefix of
 	// internal topics and transactional ids. A new ID starts from nothing.
 	ID string
+	// Version runs the topology side by side with the application that has ID alone. It is
+	// another application, ID-Version, with state of its own. It reads its input from the
+	// beginning, and for each output topic T it creates and writes T-Version.
+	Version string
+	// RateLimit is the most source records a second that this instance reads, so that a
+	// replay leaves room for live traffic. Default: no limit.
+	RateLimit int
+	// ResetOnRewind takes offsets that another tool has set, under existing state, for a
+	// reset: the state is discarded. Default: such a start is refused.
+	ResetOnRewind bool
+	// Address is the URL at which the other instances reach this one's query handler.
+	Address string
 	// Brokers are host:port addresses of Kafka 2.5 or later.
 	Brokers []string
 	// Security is TLS and SASL. Default: neither.
@@ -113,6 +126,14 @@ const (
 	maxIDLength = 200
 )
 
+// id returns the application's whole name.
+func (c *Config) id() string {
+	if c.Version == "" {
+		return c.ID
+	}
+	return c.ID + "-" + c.Version
+}
+
 // client returns the settings that a connection needs.
 func (c *Config) client() (kafka.Config, error) {
 	var errs []error
@@ -123,7 +144,7 @@ func (c *Config) client() (kafka.Config, error) {
 		errs = append(errs, fmt.Errorf("Config.Compression is %d; use one of this package's constants", c.Compression))
 	}
 	cfg := kafka.Config{
-		Brokers: slices.Clone(c.Brokers), ClientID: c.ID, Compression: kafka.Compression(c.Compression),
+		Brokers: slices.Clone(c.Brokers), ClientID: c.id(), Compression: kafka.Compression(c.Compression),
 		Logger: cmp.Or(c.Logger, slog.Default()),
 	}
 	errs = append(errs, c.Security.apply(&cfg))
@@ -135,6 +156,7 @@ func (c *Config) instance() (instance.Config, error) {
 	client, err := c.client()
 	snapshots, snapshotsErr := c.Snapshots.settings()
 	cfg := instance.Config{
+		RateLimit: c.RateLimit, ResetOnRewind: c.ResetOnRewind, Address: c.Address,
 		Snapshots: snapshots, Standbys: c.Standbys, DrainTimeout: c.DrainTimeout, AtLeastOnce: c.AtLeastOnce,
 		ReclaimAfter: cmp.Or(c.ReclaimAfter, 10*time.Minute),
 		Kafka:        client, Logger: client.Logger, StateDir: c.StateDir, Backend: c.Backend,
@@ -151,6 +173,7 @@ func (c *Config) instance() (instance.Config, error) {
 	}
 	errs := []error{
 		err, snapshotsErr,
+		atLeast("RateLimit", cfg.RateLimit, 0),
 		atLeast("Standbys", cfg.Standbys, 0),
 		atLeast("DrainTimeout", cfg.DrainTimeout, 0),
 		atLeast("ReclaimAfter", cfg.ReclaimAfter, time.Millisecond),
@@ -163,8 +186,14 @@ func (c *Config) instance() (instance.Config, error) {
 		atLeast("TransactionTimeout", cfg.TransactionTimeout, 100*time.Millisecond),
 		atLeast("InternalTopics.Replication", cfg.Topics.Replication, 0),
 	}
-	if len(c.ID) > maxIDLength {
-		errs = append(errs, fmt.Errorf("Config.ID has %d characters; use at most %d", len(c.ID), maxIDLength))
+	if len(c.id()) > maxIDLength {
+		errs = append(errs, fmt.Errorf("Config.ID has %d characters, with any Version; use at most %d", len(c.id()), maxIDLength))
+	}
+	if c.Version != "" {
+		errs = append(errs, plan.CheckName("Config.Version", c.Version))
+	}
+	if u, err := url.Parse(c.Address); c.Address != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil) {
+		errs = append(errs, errors.New("Config.Address must be an http or https URL without credentials, such as http://10.0.0.5:8080/query")) //nolint:staticcheck // it begins with a type's name
 	}
 	for _, key := range topics.Reserved {
 		if _, set := cfg.Topics.Configs[key]; set {
@@ -176,7 +205,7 @@ func (c *Config) instance() (instance.Config, error) {
 		if err != nil {
 			errs = append(errs, fmt.Errorf("Config.StateDir has no default here (%w); set it", err))
 		}
-		cfg.StateDir = filepath.Join(cache, "kappa", c.ID)
+		cfg.StateDir = filepath.Join(cache, "kappa", c.id())
 	}
 	return cfg, errors.Join(errs...)
 }

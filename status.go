@@ -126,7 +126,7 @@ const (
 // Status may be called from any goroutine, before, during and after a run. It asks
 // nothing of the brokers.
 func (a *App) Status() Status {
-	inner := a.instance.Status()
+	inner := a.instance().Status()
 	s := Status{Instance: inner.ID, Nodes: map[string]processor.Counts{}}
 	var total core.Counts
 	named := map[string]core.Counts{}

@@ -20,7 +20,7 @@ func declare[K, V any](name, kind string, keys serde.Serde[K], values serde.Serd
 	if keys == nil || values == nil {
 		faults = append(faults, fmt.Errorf("store %q lacks a serde", name))
 	}
-	return declaration[K, V]{spec: &core.StoreSpec{Name: name, Kind: kind, Faults: faults}, keys: keys, values: values}
+	return declaration[K, V]{spec: &core.StoreSpec{Name: name, Kind: kind, Serdes: core.Names(keys, values), Faults: faults}, keys: keys, values: values}
 }
 
 // decode parses an entry's key and value outside any task.

@@ -40,6 +40,8 @@ func (t Tasks) List() []plan.TaskID {
 type Subscription struct {
 	Workers int  `json:"workers"`
 	Leaving bool `json:"leaving,omitempty"`
+	// Address is where it answers queries.
+	Address string `json:"address,omitempty"`
 	// Shapes has a checksum of the partitions that each of its sub-topologies reads. A
 	// member is unfit for one whose checksum is not the leader's.
 	Shapes    map[string]uint32 `json:"shapes"`

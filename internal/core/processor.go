@@ -13,6 +13,8 @@ type StoreSpec struct {
 	Name string
 	// Kind says what the rows are, for the topology's description.
 	Kind string
+	// Serdes has the names of those that write its rows, the keys' first.
+	Serdes []string
 	// Faults is what is wrong with the declaration.
 	Faults []error
 	// Caveat says why a replay may differ for a processor that uses the store.
@@ -22,6 +24,20 @@ type StoreSpec struct {
 	// Rows is the *[RowFormat] of a store that the user declared, with the key
 	// and value types of its entries.
 	Rows any
+}
+
+// Named is a serde of any type.
+type Named interface{ Name() string }
+
+// Names returns the serdes' names. One that is missing, which is a fault elsewhere, has none.
+func Names(serdes ...Named) []string {
+	names := make([]string, len(serdes))
+	for i, s := range serdes {
+		if s != nil {
+			names[i] = s.Name()
+		}
+	}
+	return names
 }
 
 // RowFormat says how to read a store's entries outside any task.

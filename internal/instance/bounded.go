@@ -7,11 +7,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/control"
 	"github.com/kappa/kappa/internal/progress"
-	"github.com/kappa/kappa/internal/topics"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/internal/worker"
 )
@@ -146,37 +146,26 @@ func (r *boundedRun) resolve(ctx context.Context, request *Request) (Offsets, er
 	return result, err
 }
 
-func (r *boundedRun) control() wire.Partition {
-	return wire.Partition{Topic: topics.Control(r.env.Plan.App)}
-}
-
 // read returns the latest run, and the keys of the runs before it.
 func (r *boundedRun) read(ctx context.Context) (last runRecord, older []string, err error) {
-	part := r.control()
-	ends, err := r.env.Client.HighWatermarks(ctx, []wire.Partition{part})
-	if err != nil {
-		return last, nil, err
-	}
+	log, err := control.Read(ctx, r.env.Client, r.env.Plan.App)
 	runs := map[string]int{}
-	err = r.env.Client.Read(ctx, part, 0, ends[part], func(c kafka.Chunk) error {
-		for _, rec := range c.Records {
-			if rec.Value == nil {
-				delete(runs, string(rec.Key))
-				continue
-			}
-			var run runRecord
-			if err := json.Unmarshal(rec.Value, &run); err != nil || run.Version != runVersion {
-				return fmt.Errorf("offset %d of %s is not a control record of format %d; upgrade kappa, or stop whatever else writes there", rec.Offset, part, runVersion)
-			}
-			runs[string(rec.Key)] = run.Run
-			if run.Done {
-				last.Done = last.Done || run.Run == last.Run
-			} else if run.Run > last.Run {
-				last = run
-			}
+	for _, rec := range log {
+		if !strings.HasPrefix(rec.Key, "run/") && !strings.HasPrefix(rec.Key, "done/") {
+			continue
 		}
-		return nil
-	})
+		var run runRecord
+		if err := json.Unmarshal(rec.Value, &run); err != nil || run.Version != runVersion {
+			return last, nil, fmt.Errorf("key %q of %s is not a control record of format %d; upgrade kappa, or stop whatever else writes there",
+				rec.Key, control.Topic(r.env.Plan.App), runVersion)
+		}
+		runs[rec.Key] = run.Run
+		if run.Done {
+			last.Done = last.Done || run.Run == last.Run
+		} else if run.Run > last.Run {
+			last = run
+		}
+	}
 	maps.DeleteFunc(runs, func(_ string, run int) bool { return run >= last.Run })
 	return last, slices.Sorted(maps.Keys(runs)), err
 }
@@ -187,18 +176,11 @@ func (r *boundedRun) write(ctx context.Context, key string, record runRecord, fo
 	if err != nil {
 		return err
 	}
-	now := time.Now().UnixMilli()
-	batch := wire.Batch{Partition: r.control(), Records: []wire.Record{{Key: []byte(key), Value: value, Time: now}}}
+	records := []control.Record{{Key: key, Value: value}}
 	for _, key := range forget {
-		batch.Records = append(batch.Records, wire.Record{Key: []byte(key), Time: now})
+		records = append(records, control.Record{Key: key})
 	}
-	w, err := r.env.Client.NewWriter(ctx)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	_, err = w.Write(ctx, []wire.Batch{batch})
-	return err
+	return control.Write(ctx, r.env.Client, r.env.Plan.App, records...)
 }
 
 // finish records that the run is over, once its output can be read.

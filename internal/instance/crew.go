@@ -21,6 +21,7 @@ type crew struct {
 	chores     *chores
 	// background runs for as long as the workers do.
 	background []func(context.Context) error
+	admit      func(context.Context) error
 }
 
 func (in *Instance) newCrew(env *worker.Env, id string, followers []*follower) *crew {
@@ -34,12 +35,13 @@ func (in *Instance) newCrew(env *worker.Env, id string, followers []*follower) *
 			inputs = append(inputs, input.Topic)
 		}
 	}
-	m := newMembership(env, c.workers, in.cfg.Standbys)
+	m := newMembership(env, c.workers, &in.cfg)
 	m.member = group.New(env.Client, group.Config{
 		Group: in.plan.App, InstanceID: id, Topics: inputs, SessionTimeout: in.cfg.SessionTimeout, Logger: in.log,
 	}, m)
 	m.keeper = standby.New(env, in.budget().following, m.member.Rejoin)
 	c.membership, c.watcher = m, newWatcher(env, c.workers, func() int { return m.standing().members })
+	c.admit = func(ctx context.Context) error { return in.readmit(ctx, env) }
 	env.Released = m.released
 	env.Committed = func(commit *task.Commit) {
 		in.ledger.add(commit)
@@ -65,6 +67,13 @@ func (c *crew) run(ctx context.Context) error {
 	stopCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	g, workCtx := errgroup.WithContext(stopCtx)
+	c.membership.admit = func() error {
+		if err := c.admit(workCtx); workCtx.Err() == nil {
+			return err
+		}
+		// The workers are stopping, and take up no more tasks.
+		return nil
+	}
 	g.Go(func() error {
 		select {
 		case <-ctx.Done():

@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/manifest"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/statedir"
 	"github.com/kappa/kappa/internal/topics"
@@ -29,9 +31,13 @@ type Config struct {
 	MaxLead  int64
 	Logger   *slog.Logger
 
-	Snapshots   Snapshots
-	Standbys    int
-	AtLeastOnce bool
+	Snapshots     Snapshots
+	Standbys      int
+	AtLeastOnce   bool
+	ResetOnRewind bool
+	Address       string
+	// RateLimit is in records a second, or 0.
+	RateLimit int
 
 	DrainTimeout, ReclaimAfter time.Duration
 
@@ -44,12 +50,14 @@ type Instance struct {
 	plan   *plan.Plan
 	log    *slog.Logger
 	ledger *ledger
+	phase  atomic.Int32
 
 	// mu guards what follows. The plan is sized only while crew is nil.
-	mu   sync.Mutex
-	id   string
-	env  *worker.Env
-	crew *crew
+	mu       sync.Mutex
+	id       string
+	env      *worker.Env
+	crew     *crew
+	manifest *manifest.Manifest
 }
 
 // New returns an instance that has not started. It takes over the plan.
@@ -65,6 +73,10 @@ var errFinished = errors.New("the bounded run is over")
 // Run processes until ctx ends, an error occurs or, if there is a request, its
 // bounds are reached. Nothing that it started outlives it.
 func (in *Instance) Run(ctx context.Context, request *Request) (finished bool, err error) {
+	if !in.phase.CompareAndSwap(int32(Unstarted), int32(Started)) {
+		return false, errors.New("this App has been run already; make another with kappa.New")
+	}
+	defer in.phase.Store(int32(Ended))
 	dir, err := statedir.Open(in.cfg.StateDir)
 	if err != nil {
 		return false, err
@@ -124,10 +136,10 @@ func (in *Instance) stint(ctx context.Context, dir *statedir.Dir, client *kafka.
 	in.publish(func() { in.env, in.crew = env, nil })
 	defer in.publish(func() { in.env = nil })
 
-	if err := env.Topics.Prepare(ctx, in.plan, in.cfg.Topics, request != nil, in.log); err != nil {
+	if err := in.admit(ctx, env); err != nil {
 		return false, err
 	}
-	board, err := checkOffsets(ctx, client, in.plan)
+	board, described, err := in.deploy(ctx, env)
 	if err != nil {
 		return false, err
 	}
@@ -145,7 +157,7 @@ func (in *Instance) stint(ctx context.Context, dir *statedir.Dir, client *kafka.
 		return false, err
 	}
 	crew := in.newCrew(env, dir.Instance(), followers)
-	in.publish(func() { in.id, in.crew = dir.Instance(), crew })
+	in.publish(func() { in.id, in.crew, in.manifest = dir.Instance(), crew, described })
 	if err = crew.run(ctx); errors.Is(err, errFinished) {
 		return true, run.finish(ctx)
 	}

@@ -25,6 +25,10 @@ type membership struct {
 	fencer   *fencer
 	member   *group.Member
 	standbys int
+	address  string
+	// admit is called before any task runs under a new lease. admitted is the last such lease.
+	admit    func() error
+	admitted *group.Lease
 	shapes   map[string]uint32
 	// shards is the task of each shard that the plan's stores have in the backend.
 	shards map[string]plan.TaskID
@@ -54,9 +58,9 @@ type groupView struct {
 	outside, joining, differs time.Time
 }
 
-func newMembership(env *worker.Env, workers []*worker.Worker, standbys int) *membership {
+func newMembership(env *worker.Env, workers []*worker.Worker, cfg *Config) *membership {
 	m := &membership{
-		env: env, workers: workers, standbys: standbys, fencer: newFencer(env),
+		env: env, workers: workers, standbys: cfg.Standbys, address: cfg.Address, fencer: newFencer(env),
 		shapes: shapes(env.Plan), shards: map[string]plan.TaskID{}, changed: wake.New(),
 		view: groupView{outside: time.Now()},
 	}
@@ -101,7 +105,7 @@ func (m *membership) Subscribe() []byte {
 	}
 	m.claimed, m.told = m.claims(), m.leaving
 	return assign.Encode(assign.Subscription{
-		Workers: len(m.workers), Leaving: m.leaving, Shapes: m.shapes, Claims: assign.Group(m.claimed),
+		Workers: len(m.workers), Leaving: m.leaving, Address: m.address, Shapes: m.shapes, Claims: assign.Group(m.claimed),
 		Stored: assign.Group(stored), Following: assign.Group(following), CaughtUp: assign.Group(caughtUp),
 	})
 }
@@ -125,6 +129,12 @@ func (m *membership) stored() (tasks []plan.TaskID) {
 }
 
 func (m *membership) Assigned(generation int32, data []byte, lease *group.Lease) error {
+	if lease != m.admitted {
+		if err := m.admit(); err != nil {
+			return err
+		}
+		m.admitted = lease
+	}
 	a := assign.Assignment{Shapes: m.shapes}
 	if len(data) > 0 {
 		var err error

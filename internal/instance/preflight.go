@@ -27,7 +27,8 @@ func allInputs(p *plan.Plan) []wire.Partition {
 //
 // Each task checks its own state when it opens. But a stateless task that was
 // rewound would count twice into the state of others, behind a repartition.
-func checkOffsets(ctx context.Context, client *kafka.Client, p *plan.Plan) (progress.Board, error) {
+func (in *Instance) checkOffsets(ctx context.Context, env *worker.Env) (progress.Board, error) {
+	client, p := env.Client, in.plan
 	offsets, err := client.CommittedOffsets(ctx, p.App, allInputs(p), false)
 	if err != nil {
 		return nil, err

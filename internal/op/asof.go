@@ -29,7 +29,7 @@ func JoinAsOf[K, V, R, Out any](in *plan.Stream[K, V], table *Versioned[K, R], n
 	in = align(in, layoutOf(table.Stream), name, j.KeepLeft)
 	n := joinNode("as-of-join", name, in, table.Stream, j.Combine != nil)
 	n.Timed = true
-	n.AddStore(name, "versions, and records that wait for them")
+	n.AddStore(name, "versions, and records that wait for them", keys, in.Values, table.Values)
 	RequireValues(n, in)
 	out := plan.Derive[K, Out](in, n)
 	out.Keys, out.Ordered = keys, false

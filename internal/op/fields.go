@@ -91,3 +91,8 @@ func readValue[T any](f *fields, codec *core.Codec[T]) (v T, present bool) {
 	}
 	return v, true
 }
+
+// wrapperName names a serde that writes another's bytes inside its own.
+func wrapperName(kind string, inner core.Named) string {
+	return kind + "(" + core.Names(inner)[0] + ")"
+}

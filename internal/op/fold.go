@@ -29,7 +29,7 @@ func foldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V
 	n := in.Next(fold.Kind)
 	n.Name = name
 	n.Fault(fold.Fault)
-	n.AddStore(name, storeKind)
+	n.AddStore(name, storeKind, in.Keys, fold.Serde)
 	RequireKeys(n, in)
 	return n
 }

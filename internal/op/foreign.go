@@ -24,7 +24,7 @@ func JoinForeign[K, L, F, R, Out any](left *plan.Table[K, L], right *plan.Table[
 
 	subscribe := left.Changes.Next("foreign-key-subscribe")
 	subscribe.Name = name + "-left"
-	subscribe.AddStore(name+"-left", "left rows of a foreign-key join")
+	subscribe.AddStore(name+"-left", "left rows of a foreign-key join", keys, foreignKeys, left.Values, right.Values)
 	subscribe.Require(foreignKey != nil, "its foreign-key function")
 	subscribe.Require(j.Combine != nil, "its joiner")
 	RequireKeys(subscribe, left.Changes)

@@ -21,7 +21,7 @@ var toTask = partitioner.Custom("task", func(key []byte, _ int32) int32 { return
 // answer is the right side of a foreign-key join.
 func answer[F, R any](requests *plan.Stream[F, request], right *plan.Table[F, R], name string) *plan.Stream[int32, reply[R]] {
 	n := joinNode("foreign-key-answer", name, requests, right.Changes, true)
-	n.AddStore(name, "right rows of a foreign-key join, and subscriptions")
+	n.AddStore(name, "right rows of a foreign-key join, and subscriptions", right.Changes.Keys, right.Values)
 	out := plan.Derive[int32, reply[R]](requests, n)
 	out.Keys, out.Values, out.Partitioner, out.Lag = serde.Int32(), replySerde[R]{right.Values}, toTask, max(requests.Lag, right.Changes.Lag)
 	n.Wire = func(w *plan.Wiring) (err error) {

@@ -81,7 +81,7 @@ type reply[R any] struct {
 
 type replySerde[R any] struct{ values serde.Serde[R] }
 
-func (replySerde[R]) Name() string { return "reply" }
+func (s replySerde[R]) Name() string { return wrapperName("reply", s.values) }
 
 func (s replySerde[R]) Append(ctx *serde.Context, dst []byte, a reply[R]) ([]byte, error) {
 	return appendOptional(ctx, appendNumber(appendNumber(appendField(dst, a.key), a.ticket), a.time), s.values, a.value)

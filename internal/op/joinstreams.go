@@ -34,7 +34,8 @@ func JoinStreams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K
 	n := joinNode("join", name, left, right, j.Combine != nil)
 	n.Timed = true
 	n.Fault(reach.Fault)
-	n.AddStore(name, fmt.Sprintf("join from %s before to %s after", time.Duration(reach.Before)*time.Millisecond, time.Duration(reach.After)*time.Millisecond))
+	n.AddStore(name, fmt.Sprintf("join from %s before to %s after", time.Duration(reach.Before)*time.Millisecond, time.Duration(reach.After)*time.Millisecond),
+		left.Keys, left.Values, right.Values)
 	RequireValues(n, left)
 	RequireValues(n, right)
 	lag := max(left.Lag, right.Lag)

@@ -104,7 +104,7 @@ const (
 func JoinTables[K, L, R, Out any](left *plan.Table[K, L], right *plan.Table[K, R], name string, j Join[K, L, R, Out]) *plan.Table[K, Out] {
 	keys := left.Changes.Keys
 	n := joinNode("table-join", name, left.Changes, right.Changes, j.Combine != nil)
-	n.AddStore(name, "both sides of a table join")
+	n.AddStore(name, "both sides of a table join", keys, left.Values, right.Values)
 	RequireKeys(n, left.Changes)
 	requireTableValues(n, left)
 	requireTableValues(n, right)

@@ -68,7 +68,7 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	out := newTable(in.Stream, n, keys, in.Values)
 	*out.Stored = false
 	out.Store = func() {
-		n.AddStore(name, "key-value")
+		n.AddStore(name, "key-value", keys, in.Values)
 		out.Rows = keyValueRows(name, keys, in.Values)
 		if in.Values == nil {
 			n.Faultf("the table is read, and its values have no serde; call WithValueSerde on the stream before ToTable")

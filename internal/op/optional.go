@@ -45,7 +45,7 @@ func readOptional[V any](ctx *serde.Context, f *fields, values serde.Serde[V]) (
 // optionalSerde writes one optional field.
 type optionalSerde[V any] struct{ values serde.Serde[V] }
 
-func (optionalSerde[V]) Name() string { return "optional" }
+func (s optionalSerde[V]) Name() string { return wrapperName("optional", s.values) }
 
 func (s optionalSerde[V]) Append(ctx *serde.Context, dst []byte, v serde.Optional[V]) ([]byte, error) {
 	return appendOptional(ctx, dst, s.values, v)

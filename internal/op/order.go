@@ -12,7 +12,7 @@ func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, fault erro
 	n := in.Next("order")
 	n.Name, n.Timed = name, true
 	n.Fault(fault)
-	n.AddStore(name, "records in order")
+	n.AddStore(name, "records in order", in.Keys, in.Values)
 	RequireKeys(n, in)
 	RequireValues(n, in)
 	ordered, late = lateStream(in, n), lateStream(in, n)

@@ -69,7 +69,7 @@ func Parts[K, V, G, P any](in *plan.Table[K, V], name string, perTask bool,
 // partSerde writes a part's ID after its length, then an optional value.
 type partSerde[V any] struct{ values serde.Serde[V] }
 
-func (partSerde[V]) Name() string { return "part" }
+func (s partSerde[V]) Name() string { return wrapperName("part", s.values) }
 
 func (s partSerde[V]) Append(ctx *serde.Context, dst []byte, p Part[V]) ([]byte, error) {
 	dst = appendField(dst, p.ID)

@@ -92,7 +92,7 @@ func Retracting[V, A any](kind string, s serde.Serde[A], first func(V) A, add, r
 // changeSerde writes the old and the new value, each as an optional field.
 type changeSerde[V any] struct{ values serde.Serde[V] }
 
-func (changeSerde[V]) Name() string { return "change" }
+func (s changeSerde[V]) Name() string { return wrapperName("change", s.values) }
 
 func (s changeSerde[V]) Append(ctx *serde.Context, dst []byte, c core.Change[V]) ([]byte, error) {
 	dst, err := appendOptional(ctx, dst, s.values, c.Old)

@@ -13,6 +13,7 @@ import (
 func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32, keepNullKeys bool) *plan.Stream[K, V] {
 	sink := in.Next("repartition")
 	link := &plan.Repartition{Name: name, Partitions: partitions, KeepNullKeys: keepNullKeys, Writer: sink}
+	link.Serdes, link.Partitioner = core.Names(in.Keys, in.Values), in.Partitioner.Name()
 	sink.Name, sink.Repartition = name+"-writer", link
 	RequireKeys(sink, in)
 	RequireValues(sink, in)

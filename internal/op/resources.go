@@ -67,7 +67,7 @@ func Watch[K, V, C any](g *Global[K, V], name string, convert func(core.Change[V
 	return &Input[K, C]{Name: name, watch: func(d *declaration, handle func(*custom) processor.Func[K, C]) {
 		d.added = append(d.added, func(n *plan.Node, _ outputShape) {
 			if g.ReadBy(n); g != nil {
-				n.AddStore(name, "the rows seen of global table "+g.Topic.Name)
+				n.AddStore(name, "the rows seen of global table "+g.Topic.Name, g.Topic.Keys, g.Topic.Values)
 			}
 		})
 		d.after = append(d.after, func(w *plan.Wiring, p *custom) (err error) {

@@ -23,6 +23,7 @@ func Sink[K, V any](in *plan.Stream[K, V], topic plan.Topic[K, V]) {
 // SinkTable writes a table's changes to a topic, deletes as tombstones.
 func SinkTable[K, V any](in *plan.Table[K, V], topic plan.Topic[K, V]) {
 	n := sinkNode(in.Changes, topic)
+	n.SinksTable = true
 	n.Wire = func(w *plan.Wiring) error {
 		out := newWriter(w, topic)
 		in.Changes.Port.Attach(w, func(k K, c core.Change[V], m *core.Meta) error { return out.write(k, c.New.Value, !c.New.Valid, m) })

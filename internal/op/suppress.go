@@ -21,7 +21,7 @@ func Suppress[K, V any](in *plan.Table[K, V], name string, interval int64, wall 
 	n := in.Changes.Next("suppress")
 	n.Name, n.Timed = name, true
 	n.Fault(fault)
-	n.AddStore(name, "held changes")
+	n.AddStore(name, "held changes", in.Changes.Keys, in.Values)
 	RequireKeys(n, in.Changes)
 	requireTableValues(n, in)
 	out := derivedTable(in, plan.Derive[K, core.Change[V]](in.Changes, n))

@@ -85,7 +85,7 @@ func together[K any](window.Key[K]) struct{} { return struct{}{} }
 // rankingSerde writes each entry's ID and value as fields.
 type rankingSerde[V cmp.Ordered] struct{ values serde.Serde[V] }
 
-func (rankingSerde[V]) Name() string { return "ranking" }
+func (s rankingSerde[V]) Name() string { return wrapperName("ranking", s.values) }
 
 func (s rankingSerde[V]) Append(ctx *serde.Context, dst []byte, top []ranked[V]) (_ []byte, err error) {
 	var value []byte

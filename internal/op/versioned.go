@@ -50,7 +50,7 @@ const (
 func Latest[K, V any](in *Versioned[K, V], name string) *plan.Table[K, V] {
 	n := in.Stream.Next("newest")
 	n.Name, n.Timed = name+"-times", true
-	n.AddStore(n.Name, "the time of each key's newest version")
+	n.AddStore(n.Name, "the time of each key's newest version", in.Stream.Keys)
 	store := n.Name
 	out := plan.Derive[K, serde.Optional[V]](in.Stream, n)
 	out.Keys = in.Stream.Keys

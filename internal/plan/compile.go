@@ -15,9 +15,11 @@ const maxRepartitions = 150
 
 // Plan is a checked graph, cut into sub-topologies and named for an application.
 type Plan struct {
-	App   string
-	Graph *Graph
-	Subs  []*Sub
+	App string
+	// Version is set for a side-by-side run, and then ends App.
+	Version string
+	Graph   *Graph
+	Subs    []*Sub
 	// Partitions has the count of every input, global, repartition and changelog topic,
 	// once [Plan.Size] has run.
 	Partitions map[string]int32
@@ -167,6 +169,14 @@ func (p *Plan) RepartitionTopic(name string) string { return p.App + "-" + name 
 
 // ChangelogTopic returns the topic that mirrors the named store.
 func (p *Plan) ChangelogTopic(store string) string { return p.App + "-" + store + "-changelog" }
+
+// OutputTopic returns where records go that the topology writes to one of the user's topics.
+func (p *Plan) OutputTopic(topic string) string {
+	if p.Version == "" {
+		return topic
+	}
+	return topic + "-" + p.Version
+}
 
 // TopicName returns the input topic with the given [core.TopicID], or "".
 func (p *Plan) TopicName(id uint32) string { return p.topics[id] }

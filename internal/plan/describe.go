@@ -8,28 +8,14 @@ import (
 // Describe returns the graph as text: one line for each node, with its inputs,
 // topics and stores, and the reason if the replay promise does not cover it.
 func (p *Plan) Describe() string {
-	// cause is the first node upstream, or the node itself, that has a caveat.
-	cause := map[*Node]*Node{}
-	for _, n := range p.Graph.Nodes {
-		for _, up := range n.sources() {
-			if cause[n] == nil {
-				cause[n] = cause[up]
-			}
-		}
-		if cause[n] == nil && n.Caveat != "" {
-			cause[n] = n
-		}
-	}
+	caveats := p.Caveats()
 	var b strings.Builder
 	for i, sub := range p.Subs {
 		fmt.Fprintf(&b, "sub-topology %d\n", i+1)
 		for _, n := range sub.Nodes {
 			fmt.Fprintf(&b, "  %s: %s\n", n.Name, strings.Join(facts(n), "; "))
-			switch c := cause[n]; {
-			case c == n:
-				fmt.Fprintf(&b, "    replay may differ: %s\n", n.Caveat)
-			case c != nil:
-				fmt.Fprintf(&b, "    replay may differ: it follows %s\n", c.Name)
+			if caveats[n] != "" {
+				fmt.Fprintf(&b, "    replay may differ: %s\n", caveats[n])
 			}
 		}
 	}
@@ -65,4 +51,21 @@ func facts(n *Node) []string {
 		list = append(list, fmt.Sprintf("store %s (%s)", s.Name, s.Kind))
 	}
 	return list
+}
+
+// Caveats says, for each node that the replay promise does not cover, why not.
+func (p *Plan) Caveats() map[*Node]string {
+	// cause is the first node upstream, or the node itself, that has a caveat.
+	cause, caveats := map[*Node]*Node{}, map[*Node]string{}
+	for _, n := range p.Graph.Nodes {
+		for _, up := range n.sources() {
+			if cause[n] == nil && cause[up] != nil {
+				cause[n], caveats[n] = cause[up], "it follows "+cause[up].Name
+			}
+		}
+		if cause[n] == nil && n.Caveat != "" {
+			cause[n], caveats[n] = n, n.Caveat
+		}
+	}
+	return caveats
 }

@@ -43,6 +43,8 @@ type Node struct {
 	Source *Source
 	// Sink is the user's topic that the node writes, if it is always the same.
 	Sink string
+	// SinksTable says that it writes a table's changes there.
+	SinksTable bool
 	// Repartition is the internal topic that the node writes, if any.
 	Repartition *Repartition
 	// Timed says that the node acts on watermarks.
@@ -97,6 +99,9 @@ type Repartition struct {
 	// KeepNullKeys lets records without a key through.
 	KeepNullKeys bool
 	Writer       *Node
+	// Serdes and Partitioner are the names of those that write it.
+	Serdes      []string
+	Partitioner string
 }
 
 // Add appends a node.
@@ -128,9 +133,9 @@ func (n *Node) Require(present bool, what string) {
 	}
 }
 
-// AddStore gives the node a store of its own.
-func (n *Node) AddStore(name, kind string) {
-	n.Stores = append(n.Stores, &core.StoreSpec{Name: name, Kind: kind})
+// AddStore gives the node a store of its own, whose rows the serdes write, the keys' first.
+func (n *Node) AddStore(name, kind string, serdes ...core.Named) {
+	n.Stores = append(n.Stores, &core.StoreSpec{Name: name, Kind: kind, Serdes: core.Names(serdes...)})
 }
 
 // Read makes n a reader of the table that other computes.

@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/served"
 	"github.com/kappa/kappa/internal/worker"
 )
 
@@ -26,6 +27,8 @@ type taskCopy struct {
 
 	following bool
 	logs      []*log
+	// unshelve ends queries of a copy that is following.
+	unshelve func()
 }
 
 // log is one of a copy's changelogs.
@@ -62,6 +65,9 @@ func (k *Keeper) close(c *taskCopy) {
 	c.cancel()
 	k.closing.Go(func() {
 		<-c.opened
+		if c.following {
+			c.unshelve()
+		}
 		if err := c.state.Close(); err != nil {
 			select {
 			case k.closeErrs <- err:
@@ -83,6 +89,7 @@ func (k *Keeper) advance(c *taskCopy, now time.Time) error {
 			return c.err
 		}
 		c.following, k.probeAt = true, time.Time{}
+		c.unshelve = k.env.Shelf.Put(c.id, served.Task{Replicas: c.state.Replicas, Standby: true})
 		for _, r := range c.state.Replicas {
 			c.logs = append(c.logs, &log{Replica: r, end: -1, tombstones: k.env.Topics.TombstoneRetention(r.Partition.Topic)})
 			k.fetcher.Add(r.Partition, r.Next())

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kappa/kappa/internal/control"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 )
@@ -41,13 +42,9 @@ func (s Settings) spec(name string, partitions int32, policy string) kafka.Topic
 	return kafka.TopicSpec{Name: name, Partitions: partitions, Replication: s.Replication, Configs: configs}
 }
 
-// Control returns the name of the topic in which an application's instances keep
-// what they have agreed on.
-func Control(app string) string { return app + "-control" }
-
 // Prepare sizes the plan by the user's topics, and creates or checks the internal
-// ones, the control topic among them if asked.
-func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control bool, log *slog.Logger) error {
+// ones.
+func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, log *slog.Logger) error {
 	if err := c.require(ctx, p.UserTopics()); err != nil {
 		return err
 	}
@@ -60,12 +57,12 @@ func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control
 		return err
 	}
 
-	missing, err := c.refresh(ctx, slices.Sorted(maps.Keys(s.specs(p, control))))
+	missing, err := c.refresh(ctx, slices.Sorted(maps.Keys(s.specs(p))))
 	if err != nil {
 		return err
 	}
 	c.keepRepartitions(p)
-	specs := s.specs(p, control)
+	specs := s.specs(p)
 	if len(missing) > 0 {
 		if err := c.create(ctx, specs, missing, log); err != nil {
 			return err
@@ -80,11 +77,8 @@ func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, control
 }
 
 // specs returns the internal topics of a plan that has been sized.
-func (s Settings) specs(p *plan.Plan, control bool) map[string]kafka.TopicSpec {
-	specs := map[string]kafka.TopicSpec{}
-	if control {
-		specs[Control(p.App)] = s.spec(Control(p.App), 1, "compact")
-	}
+func (s Settings) specs(p *plan.Plan) map[string]kafka.TopicSpec {
+	specs := map[string]kafka.TopicSpec{control.Topic(p.App): s.spec(control.Topic(p.App), 1, "compact")}
 	for _, sub := range p.Subs {
 		for _, in := range sub.Inputs {
 			if in.Writer != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/served"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/topics"
 )
@@ -39,4 +40,6 @@ type Env struct {
 	Dropped func(topic string, records int)
 
 	Gate *Gate
+	// Shelf has the tasks and standbys that queries may read.
+	Shelf served.Shelf
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/internal/served"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/wire"
 )
@@ -33,6 +34,8 @@ type slot struct {
 	// unborn says that the task must commit its marks before it takes a record. Without
 	// transactions, its changelog could otherwise come to hold state that has no offsets.
 	unborn bool
+	// unshelve ends queries of the running task.
+	unshelve func()
 }
 
 // activate makes a slot's task if its opening has finished.
@@ -58,6 +61,7 @@ func (s *shift) activate(sl *slot, now time.Time) error {
 			s.fetcher.Add(in.Partition, in.Position())
 		}
 	}
+	sl.unshelve = s.env.Shelf.Put(sl.id, served.Task{Replicas: sl.state.Replicas, Lost: s.lease.Done()})
 	s.writeback.add(sl.state.Replicas)
 	s.log.Debug("task is running", "task", sl.id.String())
 	return nil
@@ -139,6 +143,7 @@ func (s *shift) closeSlots(slots []*slot) {
 			for _, in := range sl.task.Inputs() {
 				s.fetcher.Remove(in.Partition)
 			}
+			sl.unshelve()
 			sl.task.Close()
 			s.writeback.remove(sl.state.Replicas)
 		}
