@@ -29,7 +29,15 @@ type Status struct {
 	Counts processor.Counts
 	// Nodes has the same counts by the name of the node that made them.
 	Nodes map[string]processor.Counts
+	// Traffic has the records that passed through each node in those commits, by its name.
+	Traffic map[string]Traffic
+	// Commits is the number of commits that this App has made.
+	Commits int64
 }
+
+// Traffic counts the records that came to a node, and those that it passed on to others. A
+// source has only Out, and a sink only In. On a table's edges a record is a change of a row.
+type Traffic struct{ In, Out int64 }
 
 // TaskStatus describes one sub-topology on one partition.
 type TaskStatus struct {
@@ -127,7 +135,7 @@ const (
 // nothing of the brokers.
 func (a *App) Status() Status {
 	inner := a.instance().Status()
-	s := Status{Instance: inner.ID, Nodes: map[string]processor.Counts{}}
+	s := Status{Instance: inner.ID, Nodes: map[string]processor.Counts{}, Traffic: map[string]Traffic{}, Commits: inner.Commits}
 	var total core.Counts
 	named := map[string]core.Counts{}
 	for node, counts := range inner.Counts {
@@ -137,6 +145,7 @@ func (a *App) Status() Status {
 			sum[i] += n
 		}
 		named[node.Name], s.Nodes[node.Name] = sum, task.Counts(sum)
+		s.Traffic[node.Name] = Traffic{In: sum[core.Received], Out: sum[core.Sent]}
 	}
 	s.Counts = task.Counts(total)
 	for _, h := range inner.Holds {

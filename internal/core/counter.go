@@ -3,7 +3,7 @@ package core
 // Counter names something that a node counts.
 type Counter int
 
-// The counters. processor.Counts documents each.
+// The counters. processor.Counts documents each, up to Lost.
 const (
 	Read Counter = iota
 	Written
@@ -21,6 +21,10 @@ const (
 	LookupsOffLog
 	Misplaced
 	Lost
+	// Received and Sent are the records that came to a node and left it by the graph's
+	// edges. The ports count them, and processor.Counts leaves them out.
+	Received
+	Sent
 	NumCounters
 )
 

@@ -19,6 +19,7 @@ type ledger struct {
 	mu      sync.Mutex
 	counts  map[*plan.Node]core.Counts
 	globals map[string]*plan.Node
+	commits int64
 }
 
 var warnings = map[core.Counter]string{
@@ -40,6 +41,7 @@ func newLedger(p *plan.Plan, log *slog.Logger) *ledger {
 func (l *ledger) add(c *task.Commit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.commits++
 	for _, t := range c.Tasks {
 		for i, node := range l.plan.Sub(t.ID.Sub).Nodes {
 			total := l.counts[node]
@@ -74,8 +76,8 @@ func (l *ledger) dropped(topic string, records int) {
 	l.counts[l.globals[topic]] = total
 }
 
-func (l *ledger) snapshot() map[*plan.Node]core.Counts {
+func (l *ledger) snapshot() (counts map[*plan.Node]core.Counts, commits int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return maps.Clone(l.counts)
+	return maps.Clone(l.counts), l.commits
 }

@@ -15,10 +15,11 @@ import (
 // Status is a look at an instance.
 type Status struct {
 	// ID is empty until the instance has started its workers.
-	ID     string
-	Tasks  []worker.TaskStatus
-	Counts map[*plan.Node]core.Counts
-	Holds  []Hold
+	ID      string
+	Tasks   []worker.TaskStatus
+	Counts  map[*plan.Node]core.Counts
+	Commits int64
+	Holds   []Hold
 
 	Standbys []standby.Status
 	// Restores has an entry for each task or standby that is reading a changelog.
@@ -42,7 +43,8 @@ type Hold struct {
 func (in *Instance) Status() Status {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	s := Status{ID: in.id, Counts: in.ledger.snapshot(), Problems: in.problems(time.Now())}
+	s := Status{ID: in.id, Problems: in.problems(time.Now())}
+	s.Counts, s.Commits = in.ledger.snapshot()
 	if in.crew == nil {
 		return s
 	}
@@ -63,4 +65,10 @@ func (in *Instance) Status() Status {
 		}
 	}
 	return s
+}
+
+// Counts returns what each node has counted in the instance's commits.
+func (in *Instance) Counts() map[*plan.Node]core.Counts {
+	counts, _ := in.ledger.snapshot()
+	return counts
 }

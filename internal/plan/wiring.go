@@ -57,10 +57,12 @@ func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] { return p.sender(w, w.Node
 func (p *Port[K, V]) Tail(w *Wiring) core.Emit[K, V] { return p.sender(w, nil) }
 
 func (p *Port[K, V]) sender(w *Wiring, returnTo *core.Node) core.Emit[K, V] {
-	all := p.consumers(w).all
+	all, sent := p.consumers(w).all, &w.Node.Counts[core.Sent]
 	return func(k K, v V, m *core.Meta) (err error) {
+		*sent++
 		for _, c := range all {
 			c.node.Enter()
+			c.node.Counts[core.Received]++
 			if err = c.emit(k, v, m); err != nil {
 				break
 			}
