@@ -16,7 +16,7 @@ type expiry struct {
 	remove func(time int64, key string) error
 }
 
-const tagExpiry = "x"
+const tagExpiry = core.TagExpiry
 
 func newExpiry(store *state.Store, after int64, remove func(time int64, key string) error) (*expiry, error) {
 	queue, err := core.NewQueue(store, tagExpiry, core.Nothing{})

@@ -22,6 +22,7 @@ type KeyValue[K, V any] struct {
 // NewKeyValue declares a key-value store. Its name is durable.
 func NewKeyValue[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValue[K, V] {
 	d := declare(name, "key-value", keys, values)
+	d.spec.Entries = core.NewEntries(core.KeyValues, keys, values)
 	d.spec.Rows = &core.RowFormat[K, V]{Decode: d.decode}
 	return KeyValue[K, V]{declaration: d}
 }

@@ -23,6 +23,7 @@ type Session[K, V any] struct {
 func NewSession[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Session[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
 	d := declare(name, "session", keys, values, err)
+	d.spec.Entries = core.NewEntries(core.SessionTimeline, keys, values)
 	d.spec.Rows = &core.RowFormat[SessionKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (SessionKey[K], V, error) {
 		key, end := splitRowKey(rowKey)
 		start := core.TimeAt(string(rowKey), len(rowKey)-8)

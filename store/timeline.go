@@ -20,7 +20,7 @@ type timeline[K, V any] struct {
 	rowKey []byte
 }
 
-const tagRow = "r"
+const tagRow = core.TagTimeline
 
 // moment is one row of a timeline.
 type moment[K, V any] struct {

@@ -22,6 +22,7 @@ type Window[K, V any] struct {
 func NewWindow[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Window[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
 	d := declare(name, "window", keys, values, err)
+	d.spec.Entries = core.NewEntries(core.WindowTimeline, keys, values)
 	d.spec.Rows = &core.RowFormat[WindowKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (WindowKey[K], V, error) {
 		key, at := splitRowKey(rowKey)
 		k, v, err := d.decode(changelog, key, value)

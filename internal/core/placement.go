@@ -1,9 +1,6 @@
 package core
 
-import (
-	"github.com/kappa/kappa/partitioner"
-	"github.com/kappa/kappa/serde"
-)
+import "github.com/kappa/kappa/partitioner"
 
 // compositeKeys is a key serde that is partitioned by a part of its bytes.
 type compositeKeys interface{ PartitionKey(key []byte) []byte }
@@ -15,7 +12,7 @@ type Placement struct {
 }
 
 // NewPlacement returns the placement of keys written by the given serde.
-func NewPlacement[K any](p partitioner.Partitioner, keys serde.Serde[K]) Placement {
+func NewPlacement(p partitioner.Partitioner, keys any) Placement {
 	composite, _ := keys.(compositeKeys)
 	return Placement{partitioner: p, composite: composite}
 }

@@ -24,6 +24,8 @@ type StoreSpec struct {
 	// Rows is the *[RowFormat] of a store that the user declared, with the key
 	// and value types of its entries.
 	Rows any
+	// Entries is nil for a store that cannot be queried.
+	Entries *Entries
 }
 
 // Named is a serde of any type.

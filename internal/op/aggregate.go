@@ -12,6 +12,8 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 	n := foldNode(in, name, &fold, "key-value")
 	out := newTable[K, A](in, n, in.Keys, fold.Serde)
 	out.Rows = keyValueRows(name, in.Keys, fold.Serde)
+	n.Stores[0].Entries = core.NewEntries(core.KeyValues, in.Keys, fold.Serde)
+	in.Places(n)
 	out.View = func(n *core.Node) (*core.View[K, A], error) {
 		values := codecFor(n, name, fold.Serde, false)
 		rows, err := section(n, name, "", values)

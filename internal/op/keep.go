@@ -70,6 +70,8 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	out.Store = func() {
 		n.AddStore(name, "key-value", keys, in.Values)
 		out.Rows = keyValueRows(name, keys, in.Values)
+		n.Stores[0].Entries = core.NewEntries(core.KeyValues, keys, in.Values)
+		in.Stream.Places(n)
 		if in.Values == nil {
 			n.Faultf("the table is read, and its values have no serde; call WithValueSerde on the stream before ToTable")
 		}

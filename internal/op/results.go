@@ -15,7 +15,7 @@ const (
 	// the watermark as its time.
 	tagCursor = "c"
 	// tagResult is followed by a window's last and first instants and its key.
-	tagResult = "w"
+	tagResult = core.TagResult
 
 	resultKeyAt = len(tagResult) + 16
 )

@@ -15,9 +15,9 @@ import (
 const (
 	// tagNewestSession is followed by a key. The row's time is the last instant of the key's newest
 	// session, and its value is the first.
-	tagNewestSession = "n"
+	tagNewestSession = core.TagNewestSession
 	// tagOlderSession is followed by a sized key and the first instant of any other. The value is its last.
-	tagOlderSession = "s"
+	tagOlderSession = core.TagOlderSession
 )
 
 // sessions is windows that grow with their records and merge.

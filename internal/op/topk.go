@@ -63,6 +63,8 @@ func TopK[K any, V cmp.Ordered, R any](in *plan.Table[window.Key[K], V], name st
 	all := Parts(local, name, true, serde.Unit(), together[struct{}], list, func(_ string, top []ranked[V]) []ranked[V] { return top })
 	all.Stream = Repartition(all.Stream, name, 1, false)
 	global := Chain(all, name, Chaining{Windows: win, Same: true, Forget: local.Final}, fold)
+	// Their rows are rankings in the making, which mean nothing to a query.
+	local.Changes.Port.Node.Stores[0].Entries, global.Changes.Port.Node.Stores[0].Entries = nil, nil
 
 	return mapRows(global, "ranking", true, func(n *core.Node) func(window.Key[struct{}], []ranked[V]) serde.Optional[[]R] {
 		keys := codecFor(n, name, in.Changes.Keys, true)

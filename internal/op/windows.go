@@ -69,6 +69,10 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	out.View = func(reader *core.Node) (*core.View[window.Key[K], A], error) {
 		return resultsView(reader, n.Stores[0].Name, &win.Spec, in.Keys, out)
 	}
+	entries := core.NewEntries(core.WindowResults, in.Keys, values)
+	entries.Windows, entries.Flagged = &win.Spec, nullsOf(values).aware != nil
+	n.Stores[0].Entries = entries
+	in.Places(n)
 	out.Rows = &plan.Rows[window.Key[K], A]{
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {

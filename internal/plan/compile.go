@@ -65,6 +65,7 @@ func Compile(g *Graph, app string) (*Plan, error) {
 	if err := errors.Join(p.faults()...); err != nil {
 		return nil, err
 	}
+	g.compiled.Store(true)
 	for _, nodes := range components(g.Nodes, (*Node).neighbours) {
 		sub := &Sub{Nodes: nodes}
 		p.Subs = append(p.Subs, sub)

@@ -127,3 +127,8 @@ type Rows[K, V any] struct {
 	// Decode parses a row's whole key and its value.
 	Decode func(changelog string, key, value []byte) (K, V, error)
 }
+
+// Places notes that the stream's keys decide which of n's tasks has an entry.
+func (s *Stream[K, V]) Places(n *Node) {
+	n.Partitioner, n.KeySerde = s.Partitioner, core.Names(s.Keys)[0]
+}

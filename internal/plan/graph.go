@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/processor"
 )
 
@@ -17,7 +19,8 @@ type Graph struct {
 	OnBadRecord func(*processor.RecordError) processor.Action
 	DeadLetters string
 
-	faults []fault
+	faults   []fault
+	compiled atomic.Bool
 }
 
 type fault struct {
@@ -33,6 +36,9 @@ type Node struct {
 	Name, Kind string
 	Inputs     []*Node
 	Stores     []*core.StoreSpec
+	// Partitioner and KeySerde, a name, are what placed the records of a node whose stores can be queried.
+	Partitioner partitioner.Partitioner
+	KeySerde    string
 	// Reads are the nodes whose tables it looks rows up in, and Globals the topics of such
 	// global tables.
 	Reads   []*Node
@@ -103,6 +109,9 @@ type Repartition struct {
 	Serdes      []string
 	Partitioner string
 }
+
+// Compiled reports whether a plan has been made of the graph, which must not change after that.
+func (g *Graph) Compiled() bool { return g.compiled.Load() }
 
 // Add appends a node.
 func (g *Graph) Add(kind string, inputs ...*Node) *Node {

@@ -1,0 +1,69 @@
+package core
+
+import (
+	"reflect"
+
+	"github.com/kappa/kappa/internal/span"
+	"github.com/kappa/kappa/serde"
+)
+
+// Layout is how a store arranges its entries. docs/formats.md has the bytes.
+type Layout int
+
+// The layouts.
+const (
+	// KeyValues has each entry under the user's key.
+	KeyValues Layout = iota
+	// WindowResults is an aggregation's time windows, in order of their ends.
+	WindowResults
+	// WindowTimeline and SessionTimeline are a processor's stores, in order of their keys.
+	WindowTimeline
+	SessionTimeline
+)
+
+// The first bytes of the row keys that queries read.
+const (
+	TagResult        = "w"
+	TagNewestSession = "n"
+	TagOlderSession  = "s"
+	TagTimeline      = "r"
+	TagExpiry        = "x"
+)
+
+// Entries is what a query needs to know of a store.
+type Entries struct {
+	Layout       Layout
+	Keys, Values AnySerde
+	// Windows is set for WindowResults. Flagged says that its nulls are stored as no bytes,
+	// and its other values after a byte of 1.
+	Windows *span.Spec
+	Flagged bool
+}
+
+// NewEntries describes a store's entries.
+func NewEntries[K, V any](layout Layout, keys serde.Serde[K], values serde.Serde[V]) *Entries {
+	return &Entries{Layout: layout, Keys: erased[K]{keys}, Values: erased[V]{values}}
+}
+
+// AnySerde is a serde whose type is known only at run time.
+type AnySerde interface {
+	serde.Serde[any]
+	Type() reflect.Type
+	// Typed returns the serde.Serde of that type.
+	Typed() any
+}
+
+type erased[T any] struct{ inner serde.Serde[T] }
+
+func (e erased[T]) Name() string       { return e.inner.Name() }
+func (e erased[T]) Type() reflect.Type { return reflect.TypeFor[T]() }
+func (e erased[T]) Typed() any         { return e.inner }
+
+func (e erased[T]) Append(ctx *serde.Context, dst []byte, v any) ([]byte, error) {
+	typed, _ := v.(T) // a nil interface is T's zero
+	return e.inner.Append(ctx, dst, typed)
+}
+
+func (e erased[T]) Decode(ctx *serde.Context, src []byte) (any, error) {
+	return e.inner.Decode(ctx, src)
+}
