@@ -24,6 +24,9 @@ const (
 	ManifestKey = "topology"
 	// ReadPrefix and a topic say that the application has committed offsets for that source.
 	ReadPrefix = "read/"
+	// IntentKey has an [Intent], and ImportedKey an [Imported].
+	IntentKey   = "intent"
+	ImportedKey = "imported"
 )
 
 // Record is a key and its value. A nil value deletes the key.
@@ -55,6 +58,14 @@ func Read(ctx context.Context, client *kafka.Client, app string) (Log, error) {
 		return nil
 	})
 	return slices.DeleteFunc(log, func(r Record) bool { return r.Value == nil }), err
+}
+
+// ReadIfAny is [Read] for an application that may have no control topic, whose log is empty.
+func ReadIfAny(ctx context.Context, client *kafka.Client, app string) (Log, error) {
+	if parts, err := client.Partitions(ctx, Topic(app)); len(parts) == 0 {
+		return nil, err
+	}
+	return Read(ctx, client, app)
 }
 
 // Get returns a key's value, or nil.

@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/manifest"
+	"github.com/kappa/kappa/internal/progress"
+)
+
+// Input is an application's committed progress in a partition.
+type Input struct {
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	Repartition bool   `json:"repartition,omitempty"`
+	// Committed is the next offset to read, or -1 if there is none.
+	Committed int64 `json:"committed"`
+	// End is how far committed records can be read.
+	End int64 `json:"end"`
+	// Lag is 0 if no record is unread. Otherwise it counts offsets, some of which may be
+	// transactions' markers.
+	Lag int64 `json:"lag"`
+	// Watermark is zero before any record has been read, and if Closed.
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Closed says that a bounded run has ended time.
+	Closed bool `json:"closed,omitempty"`
+	Idle   bool `json:"idle,omitempty"`
+
+	watermark int64
+	timed     bool
+	flow      int
+}
+
+// Hold names the partition that keeps time from moving on.
+type Hold struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Watermark is that partition's, and zero if it has none yet.
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Reason is a phrase such as "it has unread records".
+	Reason string `json:"reason"`
+}
+
+// plainLag is the distance beyond which a task that says it is behind is believed, without a
+// look at what lies between.
+const plainLag = 10_000
+
+func (c *Client) inputs(ctx context.Context, m *manifest.Manifest) ([]Input, error) {
+	parts, err := c.kafka.Partitions(ctx, m.InputTopics()...)
+	if err != nil {
+		return nil, err
+	}
+	offsets, err := c.kafka.CommittedOffsets(ctx, m.App, parts, false)
+	if err != nil {
+		return nil, err
+	}
+	starts, err := c.kafka.StartOffsets(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.kafka.StableOffsets(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	board, err := progress.NewBoard(offsets)
+	if err != nil {
+		return nil, err
+	}
+	topics := map[string]Input{}
+	for _, sub := range m.Subs {
+		for _, in := range sub.Inputs {
+			topics[in.Topic] = Input{Topic: in.Topic, Repartition: in.Repartition, Committed: -1, timed: in.Timed, flow: sub.Flow}
+		}
+	}
+	inputs := make([]Input, len(parts))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(atOnce)
+	for i, p := range parts {
+		in, mark := &inputs[i], board.Mark(p)
+		*in = topics[p.Topic]
+		in.Partition, in.End, in.Idle, in.watermark = p.Index, ends[p], mark.Idle, mark.Watermark
+		if offset, ok := offsets[p]; ok {
+			in.Committed = offset.Next
+		}
+		if in.Closed = mark.Watermark == core.End; !in.Closed && mark.Watermark != core.Unknown {
+			in.Watermark = time.UnixMilli(mark.Watermark).UTC()
+		}
+		from := max(in.Committed, starts[p])
+		if in.Lag = in.End - from; in.Lag > plainLag && mark.Behind {
+			continue
+		}
+		g.Go(func() error {
+			first, err := c.kafka.FirstRecord(ctx, p, from, in.End)
+			in.Lag = in.End - first
+			return err
+		})
+	}
+	return inputs, g.Wait()
+}
+
+// holds finds each flow's lowest watermark. A repartition that has been read to its end only
+// passes on that of a source.
+func holds(inputs []Input) []Hold {
+	lowest := map[int]Input{}
+	for _, in := range inputs {
+		if !in.timed || in.Closed || in.Repartition && in.Lag == 0 {
+			continue
+		}
+		low, ok := lowest[in.flow]
+		if !ok || in.watermark < low.watermark || in.watermark == low.watermark && precedence(in) > precedence(low) {
+			lowest[in.flow] = in
+		}
+	}
+	list := []Hold{}
+	for _, flow := range slices.Sorted(maps.Keys(lowest)) {
+		in := lowest[flow]
+		h := Hold{in.Topic, in.Partition, in.Watermark, "it has no later record yet"}
+		switch {
+		case in.Lag > 0:
+			h.Reason = "it has unread records"
+		case in.Idle:
+			h.Reason = "it is idle, and follows the other partitions"
+		}
+		list = append(list, h)
+	}
+	return list
+}
+
+// precedence says which of two partitions with one watermark is more likely the cause.
+func precedence(in Input) int {
+	switch {
+	case in.Repartition:
+		return 0
+	case in.Idle:
+		return 1
+	case in.Lag == 0:
+		return 2
+	}
+	return 3
+}

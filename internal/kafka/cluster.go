@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kappa/kappa/internal/wire"
+)
+
+// ListTopics returns the partition count of every topic that the client may describe.
+func (c *Client) ListTopics(ctx context.Context) (map[string]int32, error) {
+	counts := map[string]int32{}
+	err := c.retry(ctx, "list topics", func() error {
+		return c.ask(ctx, func(b *sarama.Broker) error {
+			resp, err := b.GetMetadata(&sarama.MetadataRequest{Version: 9})
+			if err != nil {
+				return err
+			}
+			for _, t := range resp.Topics {
+				if len(t.Partitions) > 0 {
+					counts[t.Name] = int32(len(t.Partitions))
+				}
+			}
+			return nil
+		})
+	})
+	return counts, err
+}
+
+// Partitions returns, in order, the partitions of those of the topics that exist.
+func (c *Client) Partitions(ctx context.Context, topics ...string) (parts []wire.Partition, err error) {
+	topics = slices.Compact(slices.Sorted(slices.Values(topics)))
+	err = c.retry(ctx, "describe topics", func() error {
+		found, err := c.existing(ctx, topics)
+		parts = nil
+		for _, topic := range topics {
+			for i := range found[topic].Partitions {
+				parts = append(parts, wire.Partition{Topic: topic, Index: i})
+			}
+		}
+		return err
+	})
+	return parts, err
+}
+
+// ForgetTopics drops all that the Client knows of topics, so that it accepts one that has
+// been deleted and created again.
+func (c *Client) ForgetTopics() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.identities)
+	clear(c.leaders)
+	clear(c.batchLimits)
+}

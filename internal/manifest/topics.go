@@ -1,0 +1,39 @@
+package manifest
+
+// Sources returns the user's topics that tasks read.
+func (m *Manifest) Sources() (topics []string) {
+	for _, sub := range m.Subs {
+		for _, in := range sub.Inputs {
+			if !in.Repartition {
+				topics = append(topics, in.Topic)
+			}
+		}
+	}
+	return topics
+}
+
+// InputTopics returns the sources and the repartitions.
+func (m *Manifest) InputTopics() (topics []string) {
+	for _, sub := range m.Subs {
+		for _, in := range sub.Inputs {
+			topics = append(topics, in.Topic)
+		}
+	}
+	return topics
+}
+
+// InternalTopics returns the changelogs and repartitions, retired ones too.
+func (m *Manifest) InternalTopics() (topics []string) {
+	for _, in := range m.Internal {
+		topics = append(topics, in.Topic)
+	}
+	return topics
+}
+
+// OutputTopics returns the names of the outputs.
+func (m *Manifest) OutputTopics() (topics []string) {
+	for _, out := range m.Outputs {
+		topics = append(topics, out.Topic)
+	}
+	return topics
+}
