@@ -34,7 +34,9 @@ func New(t *topology.Topology, cfg Config) (*App, error) {
 	if err = errors.Join(err, planErr); err != nil {
 		return nil, err
 	}
-	p.Version = cfg.Version
+	if err := p.SetVersion(cfg.Version); err != nil {
+		return nil, err
+	}
 	app := App(core.Hide(instance.New(p, settings)))
 	return &app, nil
 }

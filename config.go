@@ -27,8 +27,9 @@ type Config struct {
 	// internal topics and transactional ids. A new ID starts from nothing.
 	ID string
 	// Version runs the topology side by side with the application that has ID alone. It is
-	// another application, ID-Version, with state of its own. It reads its input from the
-	// beginning, and for each output topic T it creates and writes T-Version.
+	// another application, ID-Version, with state of its own. For each output topic T it
+	// creates and writes T-Version. Like any new application it begins where its sources
+	// say, which by default is their beginning.
 	Version string
 	// RateLimit is the most source records a second that this instance reads, so that a
 	// replay leaves room for live traffic. Default: no limit.

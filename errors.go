@@ -1,6 +1,7 @@
 package kappa
 
 import (
+	"github.com/kappa/kappa/internal/instance"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/statedir"
 	"github.com/kappa/kappa/internal/topics"
@@ -21,6 +22,9 @@ var (
 	// ErrStateMismatch means that the group's offsets expired or were moved, or a
 	// changelog was deleted, so that going on would give wrong results.
 	ErrStateMismatch = worker.ErrStateMismatch
+	// ErrIncompatible means that the topology differs from the one that ran last in a way
+	// that would misread its state.
+	ErrIncompatible = instance.ErrIncompatible
 	// ErrInputLost means that records were removed from an input before they were read.
 	ErrInputLost = worker.ErrInputLost
 	// ErrTopicRemade means that a topic was deleted and created again during the run.

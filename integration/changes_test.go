@@ -126,7 +126,7 @@ func TestStatefulAppStopsAtAddedPartitionsWithTheRemedy(t *testing.T) {
 	in.mayEnd = true
 	r.growInput(3)
 	err := in.wait()
-	for _, want := range []string{r.changelog() + " has 2 partitions", "calls for 3", "new Config.ID"} {
+	for _, want := range []string{`partitions of store "counts" was 2, and would now be 3`, "kappa reset " + r.id} {
 		require.ErrorContains(t, err, want)
 	}
 }

@@ -21,7 +21,8 @@ var orders = [][]string{
 		"topology internal/op", "ktable", "kstream", ".",
 	},
 	{"store internal/plan", "internal/progress", "internal/task", "internal/sim internal/worker", "kappatest", "internal/topotest"},
-	{"internal/wire", "internal/kafka", "internal/txn", "internal/group internal/changelog internal/topics", "internal/worker", "internal/standby", "internal/instance", "."},
+	{"internal/wire", "internal/kafka", "internal/txn", "internal/control", "internal/group internal/changelog internal/topics", "internal/roster internal/served",
+		"internal/worker", "internal/standby", "internal/instance", "."},
 }
 
 // brokerless is the packages that must link no Kafka client, broker or database,

@@ -200,13 +200,9 @@ func (r *boundedRun) awaitOutput(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, markerTimeout)
 	defer cancel()
 	var parts []wire.Partition
-	for _, topic := range r.env.Plan.UserTopics() {
-		if _, input := r.env.Plan.Partitions[topic]; !input {
-			info, _ := r.env.Topics.Describe(ctx, topic) // known since the start
-			for i := range info.Partitions {
-				parts = append(parts, wire.Partition{Topic: topic, Index: i})
-			}
-		}
+	for _, topic := range r.env.Plan.OutputTopics() {
+		info, _ := r.env.Topics.Output(ctx, topic) // known since the start
+		parts = append(parts, partitions(r.env.Plan.OutputTopic(topic), info.Partitions)...)
 	}
 	highs, err := r.env.Client.HighWatermarks(ctx, parts)
 	for err == nil {

@@ -14,8 +14,8 @@ import (
 const (
 	// choreInterval is the most time between chores. A shorter session shortens it.
 	choreInterval = 15 * time.Second
-	// lastPurgeTimeout bounds the purge that follows a stop.
-	lastPurgeTimeout = time.Second
+	// lastChoresTimeout bounds those that follow the last commit.
+	lastChoresTimeout = time.Second
 )
 
 // chores purges repartition topics of what has been consumed, and notices topics that
@@ -69,13 +69,6 @@ func (c *chores) run(ctx context.Context) error {
 			}
 		}
 	}
-}
-
-// finish purges once more, after the last commit.
-func (c *chores) finish(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPurgeTimeout)
-	defer cancel()
-	c.purge(ctx)
 }
 
 // purge costs only disk space if it fails, so that is a warning, given once, and the

@@ -19,13 +19,14 @@ type crew struct {
 	membership *membership
 	watcher    *watcher
 	chores     *chores
+	sources    *sourceLog
 	// background runs for as long as the workers do.
 	background []func(context.Context) error
 	admit      func(context.Context) error
 }
 
 func (in *Instance) newCrew(env *worker.Env, id string, followers []*follower) *crew {
-	c := &crew{cfg: &in.cfg, workers: make([]*worker.Worker, in.cfg.Workers), chores: newChores(env, min(choreInterval, in.cfg.SessionTimeout))}
+	c := &crew{cfg: &in.cfg, workers: make([]*worker.Worker, in.cfg.Workers), sources: newSourceLog(env), chores: newChores(env, min(choreInterval, in.cfg.SessionTimeout))}
 	for i := range c.workers {
 		c.workers[i] = worker.New(env, transactionalID(in.plan.App, id, i))
 	}
@@ -46,10 +47,11 @@ func (in *Instance) newCrew(env *worker.Env, id string, followers []*follower) *
 	env.Committed = func(commit *task.Commit) {
 		in.ledger.add(commit)
 		c.chores.committed(commit)
+		c.sources.committed(commit)
 		c.watcher.poked.Raise()
 	}
 	reclaimer := &reclaimer{membership: m, after: in.cfg.ReclaimAfter}
-	c.background = append(c.background, m.fencer.run, m.keeper.Run, reclaimer.run, c.watcher.run, c.chores.run, in.cfg.Snapshots.attach(env, c.workers))
+	c.background = append(c.background, m.fencer.run, m.keeper.Run, reclaimer.run, c.watcher.run, c.chores.run, c.sources.run, in.cfg.Snapshots.attach(env, c.workers))
 	for _, f := range followers {
 		c.background = append(c.background, func(ctx context.Context) error { return f.follow(ctx, false, c.wakeWorkers) })
 	}
@@ -107,7 +109,10 @@ func (c *crew) run(ctx context.Context) error {
 		})
 	}
 	err := g.Wait()
-	c.chores.finish(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastChoresTimeout)
+	defer cancel()
+	_ = c.sources.write(ctx) // the next run would do it too
+	c.chores.purge(ctx)
 	return err
 }
 

@@ -131,6 +131,7 @@ func (in *Instance) stint(ctx context.Context, dir *statedir.Dir, client *kafka.
 		Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, Dropped: in.ledger.dropped,
 		Restorer: &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: budget.restore},
 		Limits:   budget.limits, FetchBytes: budget.fetch, Gate: worker.NewGate(), AtLeastOnce: in.cfg.AtLeastOnce,
+		Throttle:       worker.NewThrottle(in.cfg.RateLimit),
 		CommitInterval: in.cfg.CommitInterval, TransactionTimeout: in.cfg.TransactionTimeout,
 	}
 	in.publish(func() { in.env, in.crew = env, nil })
@@ -139,7 +140,7 @@ func (in *Instance) stint(ctx context.Context, dir *statedir.Dir, client *kafka.
 	if err := in.admit(ctx, env); err != nil {
 		return false, err
 	}
-	board, described, err := in.deploy(ctx, env)
+	board, described, err := in.deploy(ctx, env, dir.Instance())
 	if err != nil {
 		return false, err
 	}

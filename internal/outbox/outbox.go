@@ -3,6 +3,7 @@
 package outbox
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"sync"
@@ -31,6 +32,8 @@ type Info struct {
 	// Retention is the age in milliseconds, by its timestamp, at which the
 	// broker may remove a record. Zero means never.
 	Retention int64
+	// Alias, if set, is the topic that the records really go to.
+	Alias string
 }
 
 // Outbox belongs to one goroutine, except for [Parcel.Recycle].
@@ -173,7 +176,7 @@ func (o *Outbox) Take() Parcel {
 	p := Parcel{chunks: o.chunks}
 	for _, s := range o.used {
 		records := &s.topic.records[s.partition]
-		p.Batches = append(p.Batches, wire.Batch{Partition: wire.Partition{Topic: s.topic.Name, Index: s.partition}, Records: *records})
+		p.Batches = append(p.Batches, wire.Batch{Partition: wire.Partition{Topic: cmp.Or(s.topic.Alias, s.topic.Name), Index: s.partition}, Records: *records})
 		*records = nil
 	}
 	o.used, o.chunk, o.chunks, o.bytes = o.used[:0], nil, nil, 0

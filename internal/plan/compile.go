@@ -205,16 +205,42 @@ func (p *Plan) GlobalTopics() []string {
 	return slices.Compact(topics)
 }
 
-// UserTopics lists the topics that must exist before the application starts.
-func (p *Plan) UserTopics() []string {
-	var topics []string
+// InputTopics lists the user's topics that the topology reads.
+func (p *Plan) InputTopics() []string {
+	topics := p.GlobalTopics()
 	for _, n := range p.Graph.Nodes {
 		if n.Source != nil {
 			topics = append(topics, n.Source.Topic)
 		}
-		topics = append(append(topics, n.Sink), n.Globals...)
 	}
-	topics = slices.DeleteFunc(append(topics, p.Graph.DeadLetters), func(t string) bool { return t == "" })
+	return sortedSet(topics)
+}
+
+// OutputTopics lists the user's topics that it writes, as far as the graph names them.
+func (p *Plan) OutputTopics() []string {
+	topics := []string{p.Graph.DeadLetters}
+	for _, n := range p.Graph.Nodes {
+		topics = append(topics, n.Sink)
+	}
+	return sortedSet(topics)
+}
+
+// UserTopics lists both.
+func (p *Plan) UserTopics() []string { return sortedSet(append(p.InputTopics(), p.OutputTopics()...)) }
+
+func sortedSet(topics []string) []string {
 	slices.Sort(topics)
-	return slices.Compact(topics)
+	return slices.DeleteFunc(slices.Compact(topics), func(t string) bool { return t == "" })
+}
+
+// SetVersion makes the plan that of a side-by-side run. It refuses one that reads what it
+// writes, as there is no telling whether the version or the original should be read.
+func (p *Plan) SetVersion(version string) error {
+	p.Version = version
+	for _, topic := range p.InputTopics() {
+		if version != "" && slices.Contains(p.OutputTopics(), topic) {
+			return fmt.Errorf("the topology both writes and reads topic %s, so it cannot run side by side; use Stream.Repartition in its place, or leave Config.Version empty and name the new topics yourself", topic)
+		}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"maps"
 	"strconv"
 	"strings"
@@ -30,8 +31,13 @@ func Missing(names ...string) error {
 // concurrent use.
 type Catalog struct {
 	client *kafka.Client
-	mu     sync.Mutex
-	known  map[string]kafka.TopicInfo
+	// These are set before the catalog is shared.
+	plan     *plan.Plan
+	settings Settings
+	log      *slog.Logger
+
+	mu    sync.Mutex
+	known map[string]kafka.TopicInfo
 }
 
 // NewCatalog returns an empty catalog.
@@ -64,6 +70,12 @@ func (c *Catalog) lookUp(name string) (kafka.TopicInfo, bool) {
 	defer c.mu.Unlock()
 	info, ok := c.known[name]
 	return info, ok
+}
+
+// Has reports whether the topic existed when it was last asked about.
+func (c *Catalog) Has(name string) bool {
+	_, ok := c.lookUp(name)
+	return ok
 }
 
 // Describe returns what a writer has to know of a topic.

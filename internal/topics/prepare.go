@@ -42,29 +42,42 @@ func (s Settings) spec(name string, partitions int32, policy string) kafka.Topic
 	return kafka.TopicSpec{Name: name, Partitions: partitions, Replication: s.Replication, Configs: configs}
 }
 
-// Prepare sizes the plan by the user's topics, and creates or checks the internal
-// ones.
-func (c *Catalog) Prepare(ctx context.Context, p *plan.Plan, s Settings, log *slog.Logger) error {
-	if err := c.require(ctx, p.UserTopics()); err != nil {
+// Size sizes the plan by the topics that it reads, and changes nothing in the cluster. The
+// catalog then serves that plan.
+func (c *Catalog) Size(ctx context.Context, p *plan.Plan) error {
+	c.plan = p
+	names := p.UserTopics()
+	if p.Version != "" {
+		names = p.InputTopics()
+	}
+	if err := c.require(ctx, names); err != nil {
 		return err
 	}
 	counts := map[string]int32{}
-	for _, name := range p.UserTopics() {
+	for _, name := range names {
 		info, _ := c.lookUp(name)
 		counts[name] = info.Partitions
 	}
 	if err := p.Size(counts); err != nil {
 		return err
 	}
-
-	missing, err := c.refresh(ctx, slices.Sorted(maps.Keys(s.specs(p))))
-	if err != nil {
-		return err
-	}
+	_, err := c.refresh(ctx, slices.Sorted(maps.Keys(Settings{}.specs(p))))
 	c.keepRepartitions(p)
-	specs := s.specs(p)
-	if len(missing) > 0 {
+	return err
+}
+
+// Prepare follows [Catalog.Size]. It creates or checks the internal topics, and creates a
+// side-by-side version's outputs.
+func (c *Catalog) Prepare(ctx context.Context, s Settings, log *slog.Logger) error {
+	c.settings, c.log = s, log
+	specs := s.specs(c.plan)
+	if missing := slices.DeleteFunc(slices.Sorted(maps.Keys(specs)), c.Has); len(missing) > 0 {
 		if err := c.create(ctx, specs, missing, log); err != nil {
+			return err
+		}
+	}
+	for _, name := range c.plan.OutputTopics() {
+		if _, err := c.Output(ctx, name); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ type Env struct {
 	// Dropped is told of a global table's records that have no key.
 	Dropped func(topic string, records int)
 
-	Gate *Gate
+	Throttle *Throttle
+	Gate     *Gate
 	// Shelf has the tasks and standbys that queries may read.
 	Shelf served.Shelf
 }

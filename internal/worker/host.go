@@ -22,7 +22,7 @@ type host struct {
 func (h *host) Context() context.Context { return h.ctx }
 
 func (h *host) Describe(topic string) (outbox.Info, error) {
-	return h.env.Topics.Describe(h.ctx, topic)
+	return h.env.Topics.Output(h.ctx, topic)
 }
 
 func (h *host) Global(topic string) core.Global { return h.env.Globals[topic] }

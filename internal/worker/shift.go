@@ -261,6 +261,9 @@ func (s *shift) sleepTime(now, commitAt time.Time) time.Duration {
 			if wait := sl.task.Due() - now.UnixMilli(); wait < d.Milliseconds() {
 				d = time.Duration(wait) * time.Millisecond
 			}
+			if from := sl.allowance.from; from.After(now) {
+				d = min(d, from.Sub(now))
+			}
 		}
 	}
 	return d

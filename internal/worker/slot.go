@@ -30,7 +30,8 @@ type slot struct {
 	// chunks has what each input was last fed, until it is recycled.
 	chunks [][]wire.Record
 	// pace is how many records fit in one turn.
-	pace int
+	pace      int
+	allowance allowance
 	// unborn says that the task must commit its marks before it takes a record. Without
 	// transactions, its changelog could otherwise come to hold state that has no offsets.
 	unborn bool
@@ -55,6 +56,7 @@ func (s *shift) activate(sl *slot, now time.Time) error {
 		return fmt.Errorf("opening task %s: %w", sl.id, err)
 	}
 	sl.chunks, sl.pace = make([][]wire.Record, len(sl.task.Inputs())), 1
+	sl.allowance = newAllowance(s.env.Throttle, sl.sub)
 	sl.unborn = s.env.AtLeastOnce && sl.config.Fresh
 	for _, in := range sl.task.Inputs() {
 		if !in.Done() {
@@ -107,7 +109,8 @@ const turnTime = 10 * time.Millisecond
 func (sl *slot) step(now time.Time, pulse *pulse) (int, error) {
 	began := time.Now()
 	pulse.begin(began)
-	taken, err := sl.task.Step(now.UnixMilli(), sl.pace)
+	taken, err := sl.task.Step(now.UnixMilli(), sl.allowance.limit(began, sl.pace))
+	sl.allowance.spend(taken)
 	pulse.end()
 	if taken > 0 {
 		fit := int64(taken) * int64(turnTime) / max(int64(time.Since(began)), 1)

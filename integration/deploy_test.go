@@ -1,0 +1,165 @@
+package integration
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/kafkatest"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
+	"github.com/kappa/kappa/window"
+)
+
+// renamed is a serde under another name.
+type renamed struct{ serde.Serde[string] }
+
+func (renamed) Name() string { return "latin-1" }
+
+func TestTopologyThatWouldMisreadStateIsRefusedAndLeavesNoTrace(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	job := func(keys serde.Serde[string], size time.Duration) *topology.Topology {
+		t := topology.New()
+		grouped := kstream.GroupByKey(kstream.From(t, topology.NewTopic(r.in, keys, serde.String())))
+		if size == 0 {
+			grouped.Count(storeName)
+		} else {
+			grouped.Window(window.Tumbling(size)).Count(storeName)
+		}
+		return t
+	}
+	r.feed(10, 2)
+	r.runTo(job(serde.String(), time.Minute), r.config())
+	for want, changed := range map[string]*topology.Topology{
+		`store "counts" was "tumbling 1m0s", and would now be "tumbling 1h0m0s"`:           job(serde.String(), time.Hour),
+		`store "counts" was "tumbling 1m0s", and would now be "key-value"`:                 job(serde.String(), 0),
+		`the serdes of store "counts" were string, int64, and would now be latin-1, int64`: job(renamed{serde.String()}, time.Minute),
+	} {
+		err := r.start(changed, r.config()).wait()
+		require.ErrorIs(t, err, kappa.ErrIncompatible)
+		for _, part := range []string{want, "Config.Version", "kappa reset " + r.id} {
+			require.ErrorContains(t, err, part)
+		}
+	}
+	r.runTo(job(serde.String(), time.Minute), r.config())
+}
+
+func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	// It gains a step before the repartition, and a store beside the one that it has.
+	edited := func() *topology.Topology {
+		t := topology.New()
+		in := kstream.From(t, textTopic(r.in)).Filter(func(_, v string) bool { return v != "" })
+		grouped := kstream.GroupBy(in, regroupName, serde.String(), func(_, v string) string { return v })
+		grouped.Count("since-the-edit")
+		grouped.Count(storeName).To(countsTopic(r.id))
+		return t
+	}
+	configs := []kappa.Config{r.config(), r.config()}
+	instances := []*instance{r.start(regroupJob(r.id), configs[0]), r.start(regroupJob(r.id), configs[1])}
+	for i := range instances {
+		r.awaitShares(2, instances...)
+		r.feed(100, 10)
+		instances[i].stop()
+		instances[i] = r.start(edited(), configs[i])
+		r.feed(100, 10)
+		r.awaitCounts()
+	}
+	assert.Len(t, instances[0].log.find("has gained a store"), 1)
+}
+
+func TestRepartitionIsGivenUpOnlyOnceItIsDrained(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	arrived := make(chan struct{}, 1)
+	through := func(stuck bool) *topology.Topology {
+		t := topology.New()
+		moved := kstream.From(t, textTopic(r.in)).Repartition(regroupName, 0)
+		kstream.TryMapValues(moved, func(ctx context.Context, _, v string) (string, error) {
+			if !stuck {
+				return v, nil
+			}
+			arrived <- struct{}{}
+			<-ctx.Done()
+			return "", ctx.Err()
+		}).To(textTopic(r.out))
+		return t
+	}
+	refused := func() {
+		err := r.start(copyJob(r.id), r.config()).wait()
+		require.ErrorIs(t, err, kappa.ErrIncompatible)
+		require.ErrorContains(t, err, `no longer has repartition "regrouped"`)
+	}
+	r.feed(1, 1)
+	old := r.start(through(true), r.config())
+	r.await("a record is on its way", func() bool { return len(arrived) > 0 })
+	refused()
+	old.stop()
+	refused()
+
+	r.runTo(through(false), r.config())
+	r.feed(1, 1)
+	r.runTo(copyJob(r.id), r.config())
+	assert.Len(t, r.values(r.out, 2), 2)
+}
+
+func TestApplicationsWhoseNamesRunTogetherDoNotShareATopic(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	job := func(store string) *topology.Topology {
+		t := topology.New()
+		kstream.GroupByKey(kstream.From(t, textTopic(r.in))).Count(store)
+		return t
+	}
+	r.runTo(job("v2-n"), r.config())
+	cfg := r.config()
+	cfg.ID += "-v2"
+	require.ErrorContains(t, r.start(job("n"), cfg).wait(), "belongs to application \""+r.id+"\"")
+}
+
+func TestVersionRunsBesideTheOriginalWithOutputsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	routed := r.id + "-routed"
+	kafkatest.CreateTopic(t, r.brokers, routed, 3, compacted)
+	job := func() *topology.Topology {
+		t := topology.New()
+		in := kstream.From(t, textTopic(r.in))
+		kstream.GroupBy(in, regroupName, serde.String(), func(_, v string) string { return v }).Count(storeName).To(countsTopic(r.id))
+		in.Route(textTopic(routed), func(_, _ string) string { return routed })
+		return t
+	}
+	r.start(job(), r.config())
+	r.feed(200, 10)
+	r.awaitCounts()
+
+	cfg := r.config()
+	cfg.Version, cfg.RateLimit = "v2", 400
+	began := time.Now()
+	r.runTo(job(), cfg)
+	// The limit can only make it slower.
+	assert.Greater(t, time.Since(began), 450*time.Millisecond)
+	assert.Equal(t, r.want, r.counts())
+	assert.Len(t, r.values(routed, 200), 200)
+
+	assert.Len(t, r.values(routed+"-v2", 200), 200)
+	assert.Len(t, r.ends(routed+"-v2"), 3)
+	assert.Equal(t, "compact", r.configs(routed + "-v2")["cleanup.policy"])
+	r.out += "-v2"
+	r.awaitCounts()
+}
+
+func TestVersionOfATopologyThatReadsItsOwnOutputIsRefused(t *testing.T) {
+	t.Parallel()
+	job := copyJob("a")
+	kstream.From(job, textTopic(outputOf("a"))).To(textTopic("further"))
+	_, err := kappa.New(job, kappa.Config{ID: "a", Version: "v2", Brokers: []string{"localhost:1"}, StateDir: t.TempDir()})
+	require.ErrorContains(t, err, "both writes and reads topic a-out")
+}

@@ -1,0 +1,61 @@
+package topics
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/plan"
+)
+
+// inherited is the settings that a version's output takes from the topic that it stands beside.
+var inherited = []string{cleanupPolicy, retentionMillis, retentionBytes, timestampType, "delete.retention.ms", "max.message.bytes"}
+
+// Output is [Catalog.Describe] for a topic as the topology names it. In a side-by-side run,
+// one of the user's stands for the version's own, which is created if need be.
+func (c *Catalog) Output(ctx context.Context, name string) (outbox.Info, error) {
+	p := c.plan
+	if _, internal := p.Partitions[name]; p.Version == "" || internal && !slices.Contains(p.UserTopics(), name) {
+		return c.Describe(ctx, name)
+	}
+	own := p.OutputTopic(name)
+	if !c.Has(own) {
+		if err := c.createBeside(ctx, name, own); err != nil {
+			return outbox.Info{}, err
+		}
+	}
+	info, err := c.Describe(ctx, own)
+	info.Alias = own
+	return info, err
+}
+
+func (c *Catalog) createBeside(ctx context.Context, original, own string) error {
+	if err := plan.CheckName("topic", own); err != nil {
+		return err
+	}
+	if missing, err := c.refresh(ctx, []string{own}); len(missing) == 0 {
+		return err
+	}
+	// The original is not kept among the known topics, since it is none of this version's.
+	found, err := c.client.DescribeTopics(ctx, []string{original})
+	if err != nil {
+		return err
+	}
+	like, ok := found[original]
+	if !ok {
+		return fmt.Errorf("%w: %s, and %s, after which it would be made; create either", ErrMissing, own, original)
+	}
+	spec := kafka.TopicSpec{Name: own, Partitions: like.Partitions, Replication: c.settings.Replication, Configs: map[string]string{}}
+	for _, key := range inherited {
+		if value, ok := like.Configs[key]; ok {
+			spec.Configs[key] = value
+		}
+	}
+	if err := c.client.CreateTopics(ctx, []kafka.TopicSpec{spec}); err != nil {
+		return fmt.Errorf("creating the output %s, which can also be made beforehand: %w", own, err)
+	}
+	c.log.Info("created an output for this version", "topic", own, "like", original)
+	return c.require(ctx, []string{own})
+}
