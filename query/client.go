@@ -1,39 +1,49 @@
 package query
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"time"
 
-	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/route"
 )
 
 // The errors that a query's error may wrap.
 var (
-	// ErrNotReady says that no instance can answer for now.
-	ErrNotReady = errors.New("the store is not ready")
+	// ErrNotReady says that no instance could answer in time: a partition is being restored or handed
+	// over, or its owner cannot be reached. It says nothing about the key.
+	ErrNotReady = route.ErrNotReady
 	// ErrUnknownStore says that the application has no store of that name which can be queried.
-	ErrUnknownStore = errors.New("unknown store")
+	ErrUnknownStore = route.ErrUnknownStore
 	// ErrBadQuery says that the query is at fault, and would fail again.
-	ErrBadQuery = errors.New("bad query")
+	ErrBadQuery = route.ErrBadQuery
 )
 
-// Config is how a client reaches instances. The zero value suits plain HTTP.
+// Config is how a client or a handler reaches instances. The zero value suits plain HTTP.
 type Config struct {
 	// HTTPClient makes the requests to instances, and carries any TLS settings and credentials.
+	// Redirects are never followed. Default: one that uses no proxy.
 	HTTPClient *http.Client
-	// Patience is how long a query waits for a store that is not ready, unless its context ends
-	// sooner. Default 10 s.
+	// Patience is how long a query goes on trying a store that is not ready, unless its context ends
+	// sooner. If it is negative, a query tries once. Default 10 s.
 	Patience time.Duration
 }
 
-// Client sends queries to the instances that can answer them. It is safe for concurrent use.
-type Client struct{}
+func (c Config) patience() time.Duration { return max(cmp.Or(c.Patience, 10*time.Second), 0) }
 
-// Local returns a client that works inside an instance, which need not have started.
-func Local(*kappa.App, Config) *Client { return &Client{} }
+// Client sends queries to the instances that can answer them. Make one with [Local] or [Remote], and
+// keep it. It is safe for concurrent use, and needs no closing.
+type Client struct{ via way }
+
+// way is how a client's queries travel.
+type way interface {
+	stores(ctx context.Context) ([]StoreInfo, error)
+	store(ctx context.Context, name string) (StoreInfo, error)
+	read(ctx context.Context, r route.Request) (route.Answer, error)
+	// lookup reads the key that is given as text.
+	lookup(ctx context.Context, r route.Request, key string) (Entries, error)
+}
 
 // StoreInfo describes a store that can be queried.
 type StoreInfo struct {
@@ -45,47 +55,23 @@ type StoreInfo struct {
 	ValueType  string `json:"valueType"`
 	KeySerde   string `json:"keySerde"`
 	ValueSerde string `json:"valueSerde"`
-	Changelog  string `json:"changelog"`
+	// Changelog is the topic that the serdes are told of.
+	Changelog string `json:"changelog"`
 }
 
-// Entry is a row as JSON.
-type Entry struct {
-	Key   json.RawMessage `json:"key"`
-	Value json.RawMessage `json:"value"`
-	// Start and End are a window's or a session's, and otherwise zero.
-	Start     time.Time `json:"start,omitzero"`
-	End       time.Time `json:"end,omitzero"`
-	Partition int32     `json:"partition"`
-}
-
-// Entries is a page of rows as JSON.
-type Entries struct {
-	Rows []Entry `json:"rows"`
-	// Next is the cursor of the next page, or empty after the last.
-	Next string `json:"next,omitempty"`
-	// Stale says that a standby answered.
-	Stale bool `json:"stale"`
-}
-
-// Option changes one query.
-type Option func(*options)
-
-type options struct {
-	stale bool
-	limit int
-}
-
-// AllowStale lets a standby answer if the owner cannot.
-func AllowStale() Option { return func(o *options) { o.stale = true } }
-
-// Limit is the most rows in a page.
-func Limit(rows int) Option { return func(o *options) { o.limit = rows } }
+const (
+	kindKeyValue = "key-value"
+	kindWindow   = "window"
+	kindSession  = "session"
+)
 
 // Stores lists the stores that can be queried, by name.
-func (c *Client) Stores(context.Context) ([]StoreInfo, error) { return nil, ErrNotReady }
+func (c *Client) Stores(ctx context.Context) ([]StoreInfo, error) { return c.via.stores(ctx) }
 
 // Lookup returns a key's value, or its windows or sessions with the newest first. A key that has
 // none gives no rows. The key is a string as it is, or any other type as JSON.
-func (c *Client) Lookup(_ context.Context, _, _ string, _ ...Option) (Entries, error) {
-	return Entries{}, ErrNotReady
+func (c *Client) Lookup(ctx context.Context, store, key string, options ...Option) (Entries, error) {
+	r := newRequest(store, options)
+	r.Reverse = true
+	return c.via.lookup(ctx, r, key)
 }

@@ -68,3 +68,13 @@ func (s *Shelf) Read(id plan.TaskID, read func(Task)) bool {
 	}
 	return !e.gone
 }
+
+// Fresh reports whether the task runs here, under a lease that still holds.
+func (t Task) Fresh() bool {
+	select {
+	case <-t.Lost:
+		return false
+	default:
+		return !t.Standby
+	}
+}

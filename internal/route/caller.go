@@ -1,0 +1,114 @@
+package route
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Header marks each answer of the HTTP API, which tells it from a proxy's or a stranger's. Its value is Version.
+const Header, Version = "Kappa-Query", "1"
+
+// maxAnswer is well above the largest page, even if JSON escapes its every byte.
+const maxAnswer = 32 << 20
+
+// Caller makes the HTTP API's requests.
+type Caller struct{ client http.Client }
+
+// NewCaller returns one that uses client, which may be nil, and follows no redirects.
+func NewCaller(client *http.Client) *Caller {
+	c := &Caller{}
+	if client != nil {
+		c.client = *client
+	} else {
+		c.client.Transport = &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}
+	}
+	c.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c
+}
+
+// ParseAddress checks the URL of a handler.
+func ParseAddress(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
+		return nil, errors.New("an instance's address must be an http or https URL without credentials, such as http://10.0.0.5:8080/query")
+	}
+	return u, nil
+}
+
+// Get decodes the answer for a path below v1/stores. An instance that cannot be heard is an [ErrNotReady].
+func (c *Caller) Get(ctx context.Context, address *url.URL, path []string, params url.Values, answer any) error {
+	u := address.JoinPath("v1", "stores").JoinPath(path...)
+	u.RawQuery = params.Encode()
+	unheard := func(cause error) error {
+		// Its text would repeat the URL, with the keys in it.
+		if wrapper, ok := errors.AsType[*url.Error](cause); ok {
+			cause = wrapper.Err
+		}
+		return fmt.Errorf("%w: asking %s%s: %w", ErrNotReady, address.Host, address.Path, cause)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return unheard(err)
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return unheard(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fmt.Errorf("%w: %s%s answered %s; give query.Config.HTTPClient the credentials", errRefused, address.Host, address.Path, response.Status)
+	case response.Header.Get(Header) != Version:
+		return unheard(fmt.Errorf("the answer, %s, is not a query handler's; mount query.Handler there", response.Status))
+	case err != nil:
+		return unheard(err)
+	case status != http.StatusOK:
+		var a answered
+		if err := json.Unmarshal(body, &a.Failure); err != nil {
+			return unheard(err)
+		}
+		return a
+	}
+	if err := json.Unmarshal(body, answer); err != nil {
+		return unheard(err)
+	}
+	return nil
+}
+
+// Retry calls try until its error is not an [ErrNotReady], ctx ends, or patience has passed.
+func Retry(ctx context.Context, patience time.Duration, try func() error) error {
+	end := time.Now().Add(patience)
+	var cause error
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := try()
+		if _, final := errors.AsType[hopeless](err); final || !errors.Is(err, ErrNotReady) {
+			return err
+		}
+		// An attempt that was cut short says less than the one before it.
+		if ctx.Err() == nil || cause == nil {
+			cause = err
+		}
+		if ctx.Err() == nil && !time.Now().Before(end) {
+			return cause
+		}
+		select {
+		case <-time.After(min(pause, time.Until(end))):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w (%w)", cause, ctx.Err())
+		}
+	}
+}
+
+// hopeless is an [ErrNotReady] that waiting will not cure.
+type hopeless struct{ error } //nolint:errname // it reads as what it is
+
+func (h hopeless) Unwrap() error { return h.error }

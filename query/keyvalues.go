@@ -1,0 +1,80 @@
+package query
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/entries"
+	"github.com/kappa/kappa/internal/route"
+	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/store"
+)
+
+// KeyValues reads a store that has one value for each key. It is a declaration, which serves any [Client].
+type KeyValues[K, V any] struct{ source source[K, V] }
+
+// Table declares queries of an aggregate without windows, or of a table from ktable.From or
+// kstream.ToTable. The latter gets a store by this, so call it before kappa.New. Such a store starts
+// empty if it is added to a running application: use a new ID then.
+func Table[K, V any](table ktable.Table[K, V]) (KeyValues[K, V], error) {
+	spec, err := tableSpec(table)
+	if err == nil && spec.Entries.Layout != core.KeyValues {
+		err = fmt.Errorf("table %q has windows; use query.WindowedTable", spec.Name)
+	}
+	if err != nil {
+		return KeyValues[K, V]{}, err
+	}
+	return KeyValues[K, V]{sourceOf[K, V](spec)}, nil
+}
+
+// Store declares queries of a processor's store. An entry with a time to live is seen until its task's
+// watermark has passed that.
+func Store[K, V any](s store.KeyValue[K, V]) KeyValues[K, V] {
+	return KeyValues[K, V]{sourceOf[K, V](specOf(s))}
+}
+
+// Named declares queries of a key-value store, for a program that does not have the topology. A query
+// fails if the store's serdes have other names.
+func Named[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValues[K, V] {
+	return KeyValues[K, V]{source[K, V]{name, keys, values}}
+}
+
+// Answer is what a store has for one key.
+type Answer[V any] struct {
+	Value V
+	// Found is false if the key has no value.
+	Found bool
+	// Stale says that a standby answered. See [AllowStale].
+	Stale bool
+}
+
+func plainKey[K any](key K, _ *entries.Row) K { return key }
+
+// Get returns a key's value. If several partitions have the key, that is the lowest one's.
+func (s KeyValues[K, V]) Get(ctx context.Context, c *Client, key K, options ...Option) (Answer[V], error) {
+	page, err := read(ctx, c, s.source, false, options, func(r *route.Request, encode func(K) []byte) { r.Key = encode(key) }, plainKey)
+	if len(page.Rows) == 0 {
+		return Answer[V]{Stale: page.Stale}, err
+	}
+	return Answer[V]{Value: page.Rows[0].Value, Found: true, Stale: page.Stale}, nil
+}
+
+// Scan returns a page of a range of keys from all partitions, in order of the keys' bytes. Make the range
+// with store.All, store.Between, store.Prefix or their like.
+func (s KeyValues[K, V]) Scan(ctx context.Context, c *Client, keys store.Range[K], options ...Option) (Page[K, V], error) {
+	wanted := core.Handle[core.Range[K]](keys).Get()
+	return read(ctx, c, s.source, false, options, func(r *route.Request, encode func(K) []byte) {
+		r.Reverse = r.Reverse || wanted.Reverse
+		if wanted.From.Valid {
+			r.From = encode(wanted.From.Value)
+		}
+		if wanted.To.Valid {
+			r.To = encode(wanted.To.Value)
+		}
+		if wanted.Prefix.Valid {
+			r.SetPrefix(encode(wanted.Prefix.Value))
+		}
+	}, plainKey)
+}

@@ -1,0 +1,75 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/instance"
+	"github.com/kappa/kappa/internal/route"
+	"github.com/kappa/kappa/internal/span"
+)
+
+// Local returns a client that works inside an instance, which need not have started. It reads that
+// instance's partitions directly, and asks the others' handlers for the rest.
+func Local(app *kappa.App, cfg Config) *Client { return &Client{newLocal(app, cfg)} }
+
+type local struct {
+	router   *route.Router
+	patience time.Duration
+}
+
+func newLocal(app *kappa.App, cfg Config) *local {
+	in := core.Handle[*instance.Instance](*app).Get()
+	return &local{route.New(in, route.NewCaller(cfg.HTTPClient)), cfg.patience()}
+}
+
+func describe(s *route.Store) StoreInfo {
+	e, kind := s.Entries, kindWindow
+	switch {
+	case e.Layout == core.KeyValues:
+		kind = kindKeyValue
+	case e.Layout == core.SessionTimeline || e.Windows != nil && e.Windows.Kind == span.Session:
+		kind = kindSession
+	}
+	return StoreInfo{
+		Name: s.Name, Kind: kind, Changelog: s.Changelog,
+		KeyType: e.Keys.Type().String(), ValueType: e.Values.Type().String(), KeySerde: e.Keys.Name(), ValueSerde: e.Values.Name(),
+	}
+}
+
+func (l *local) stores(context.Context) ([]StoreInfo, error) {
+	infos := []StoreInfo{}
+	for _, s := range l.router.Stores() {
+		infos = append(infos, describe(s))
+	}
+	return infos, nil
+}
+
+func (l *local) store(_ context.Context, name string) (StoreInfo, error) {
+	s, err := l.router.Store(name)
+	if err != nil {
+		return StoreInfo{}, err
+	}
+	return describe(s), nil
+}
+
+func (l *local) read(ctx context.Context, r route.Request) (route.Answer, error) {
+	return l.router.Read(ctx, r, l.patience)
+}
+
+func (l *local) lookup(ctx context.Context, r route.Request, key string) (Entries, error) {
+	s, err := l.router.Store(r.Store)
+	if err != nil {
+		return Entries{}, err
+	}
+	if r.Key, err = parseKey(s, key); err != nil {
+		return Entries{}, err
+	}
+	answer, err := l.read(ctx, r)
+	if err != nil {
+		return Entries{}, err
+	}
+	return show(s, answer, false)
+}
