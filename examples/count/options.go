@@ -21,7 +21,7 @@ const maxOverlap = 10_000
 const usage = `usage: count [flags] [FILE]
 
 Counts events per key and window, and prints one JSON line for each.
-FILE is JSON Lines in UTF-8, gzipped if it ends in .gz, with lines of up to %d KiB.
+FILE is JSON Lines, plain or gzipped, with lines of up to %d KiB.
 Without FILE, the events are generated ad clicks.
 
 `

@@ -16,7 +16,7 @@ import (
 const usage = `usage: lookup [flags] [STREAM TABLE]
 
 Prints one JSON line for each event in STREAM, with its key's row in TABLE as of its time.
-Both are JSON Lines in UTF-8, gzipped if they end in .gz, with lines of up to %d KiB.
+Both are JSON Lines, plain or gzipped, with lines of up to %d KiB.
 Without files, the events are a few trades, and the rows their prices.
 
 `

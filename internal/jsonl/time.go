@@ -1,4 +1,4 @@
-package events
+package jsonl
 
 import (
 	"encoding/json"
