@@ -73,7 +73,7 @@ func (c *Client) copyRecords(ctx context.Context, source extent, to string, prog
 		return 0, err
 	}
 	defer writer.Close()
-	err = c.scan(ctx, source, "copying "+source.topic, progress, func(partition int32, records []wire.Record) error {
+	err = c.readExtent(ctx, source, "copying "+source.topic, progress, func(partition int32, records []wire.Record) error {
 		_, err := writer.Write(ctx, []wire.Batch{{Partition: wire.Partition{Topic: to, Index: partition}, Records: records}})
 		if err == nil {
 			n += int64(len(records))

@@ -84,7 +84,7 @@ func (c *Client) Diff(ctx context.Context, a, b string, opts DiffOptions, visit 
 	seed, keyless := maphash.MakeSeed(), [2]uint64{}
 	for side, counts := range s.sides() {
 		counts.Topic = extents[side].topic
-		err := c.scan(ctx, extents[side], "reading "+counts.Topic, opts.Progress, func(partition int32, records []wire.Record) error {
+		err := c.readExtent(ctx, extents[side], "reading "+counts.Topic, opts.Progress, func(partition int32, records []wire.Record) error {
 			counts.Records += int64(len(records))
 			for _, r := range records {
 				if r.Key == nil {

@@ -48,8 +48,8 @@ func (e extent) size() (n int64) {
 	return n
 }
 
-// scan hands visit the committed records of an extent, one partition after another.
-func (c *Client) scan(ctx context.Context, e extent, step string, progress func(Progress), visit func(partition int32, records []wire.Record) error) error {
+// readExtent hands visit the committed records of an extent, one partition after another.
+func (c *Client) readExtent(ctx context.Context, e extent, step string, progress func(Progress), visit func(partition int32, records []wire.Record) error) error {
 	report, total, done := reporter(progress), e.size(), int64(0)
 	report(step, 0, total)
 	for _, p := range e.parts {
