@@ -222,10 +222,10 @@ func TestACommitThatIsHeldIsNotSeen(t *testing.T) {
 	cluster := faulty.Start(t)
 	r, ctx := newRig(t, cluster.ListenAddrs(), 3), t.Context()
 	job, counts := r.counting()
-	slow := func(cfg *kappa.Config, _ *http.Server) { cfg.TransactionTimeout = patience }
-	nodes := []*node{r.start(job, slow), r.start(job, slow), r.start(job, slow)}
-	r.awaitTasks(1, 0, nodes...)
+	slow := func(cfg *kappa.Config, _ *http.Server) { cfg.TransactionTimeout, cfg.Standbys = patience, 1 }
 	r.feed()
+	nodes := []*node{r.start(job, slow), r.start(job, slow), r.start(job, slow)}
+	r.awaitTasks(1, 1, nodes...)
 	r.awaitFeeds(1, counts, nodes[0].client)
 
 	held := cluster.Refuse(kmsg.EndTxn, kerr.ConcurrentTransactions, -1)
@@ -242,13 +242,18 @@ func TestACommitThatIsHeldIsNotSeen(t *testing.T) {
 		assert.Equal(t, counted(1), must(counts.Scan(ctx, n.client, store.All[string]())).Rows)
 		assert.Zero(t, must(counts.Get(ctx, n.client, "new")))
 		for _, row := range counted(1) {
-			assert.Equal(t, row.Value, must(counts.Get(ctx, n.client, row.Key, query.AllowStale())).Value)
+			assert.Equal(t, row.Value, must(counts.Get(ctx, n.client, row.Key)).Value)
 		}
 	}
+	nodes[0].server.Close()
+	r.await("a standby has the last commit, and no more", func() bool {
+		page := must(counts.Scan(ctx, nodes[1].client, store.All[string](), query.AllowStale()))
+		return page.Stale && slices.Equal(counted(1), page.Rows)
+	})
 
 	release()
 	r.await("the commits are seen", func() bool {
-		return slices.Equal(append(counted(2), count{Key: "new", Value: 1}), must(counts.Scan(ctx, nodes[1].client, store.All[string]())).Rows)
+		return slices.Equal(append(counted(2), count{Key: "new", Value: 1}), must(counts.Scan(ctx, nodes[0].client, store.All[string]())).Rows)
 	})
 }
 

@@ -17,7 +17,7 @@ type KeyValues[K, V any] struct{ source source[K, V] }
 
 // Table declares queries of an aggregate without windows, or of a table from ktable.From or
 // kstream.ToTable. The latter gets a store by this, so call it before kappa.New. Such a store starts
-// empty if it is added to a running application: use a new ID then.
+// empty if it is added to an existing application: reset that, or use Config.Version.
 func Table[K, V any](table ktable.Table[K, V]) (KeyValues[K, V], error) {
 	spec, err := tableSpec(table)
 	if err == nil && spec.Entries.Layout != core.KeyValues {
