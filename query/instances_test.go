@@ -180,8 +180,8 @@ func TestKeysAreAnsweredWhileAnInstanceJoinsAndOneLeaves(t *testing.T) {
 						assert.Len(t, page.Rows, keyCount)
 					}
 				}
-				if ctx.Err() != nil || !assert.NoError(t, err) ||
-					!assert.True(t, got.Found && !got.Stale && got.Value >= floor && got.Value <= feeds.Load()*int64(i+1), "%s is %+v after %d", key(i), got, floor) {
+				if ctx.Err() != nil || !assert.True(t, err == nil && got.Found && !got.Stale && got.Value >= floor && got.Value <= feeds.Load()*int64(i+1),
+					"%s is %+v after %d, with error %v", key(i), got, floor, err) {
 					return
 				}
 				seen[i].CompareAndSwap(floor, got.Value)
@@ -239,7 +239,7 @@ func TestACommitThatIsHeldIsNotSeen(t *testing.T) {
 		return held.Hits() > 0 && !slices.ContainsFunc([]int32{0, 1, 2}, func(p int32) bool { return ends[p].Offset == stable[p].Offset })
 	})
 	for _, n := range nodes {
-		assert.Equal(t, counted(1), must(counts.Scan(ctx, n.client, store.All[string]())).Rows)
+		require.Equal(t, counted(1), must(counts.Scan(ctx, n.client, store.All[string]())).Rows)
 		assert.Zero(t, must(counts.Get(ctx, n.client, "new")))
 		for _, row := range counted(1) {
 			assert.Equal(t, row.Value, must(counts.Get(ctx, n.client, row.Key)).Value)

@@ -184,7 +184,9 @@ func TestConcurrentReadsSeeWholeCommitsAndNeverGoBack(t *testing.T) {
 	})
 	all.Go(func() {
 		for applied.Load() < commits {
-			assert.NoError(t, r.Flush())
+			if !assert.NoError(t, r.Flush()) {
+				return
+			}
 			runtime.Gosched()
 		}
 	})

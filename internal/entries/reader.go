@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/state"
@@ -109,13 +110,16 @@ func (r *reader) get(key []byte) []byte {
 	return row
 }
 
+// successor returns the lowest key above key.
+func successor(key []byte) []byte { return append(slices.Clip(key), 0) }
+
 // resume narrows a scan to what the last page has left, where a row's key is prefix and its order.
 func (r *reader) resume(prefix string, from, to []byte) (_, _ []byte) {
 	if r.After == nil {
 		return from, to
 	}
 	at := append([]byte(prefix), r.After.Order...)
-	if above := append(at, 0); r.Reverse && (to == nil || bytes.Compare(above, to) < 0) { //nolint:gocritic // at keeps its length
+	if above := successor(at); r.Reverse && (to == nil || bytes.Compare(above, to) < 0) {
 		return from, above
 	}
 	if !r.Reverse && bytes.Compare(at, from) > 0 {
@@ -143,7 +147,7 @@ func (r *reader) scan(from, to []byte, batch int) iter.Seq2[[]byte, []byte] {
 				if r.Reverse {
 					to = row[0]
 				} else {
-					from = append(row[0][:len(row[0]):len(row[0])], 0)
+					from = successor(row[0])
 				}
 			}
 			more = more && !r.done()

@@ -12,7 +12,10 @@ import (
 )
 
 // Header marks each answer of the HTTP API, which tells it from a proxy's or a stranger's. Its value is Version.
-const Header, Version = "Kappa-Query", "1"
+const (
+	Header  = "Kappa-Query"
+	Version = "1"
+)
 
 // maxAnswer is well above the largest page, even if JSON escapes its every byte.
 const maxAnswer = 32 << 20
@@ -109,6 +112,6 @@ func Retry(ctx context.Context, patience time.Duration, try func() error) error 
 }
 
 // hopeless is an [ErrNotReady] that waiting will not cure.
-type hopeless struct{ error } //nolint:errname // it reads as what it is
+type hopeless struct{ error }
 
 func (h hopeless) Unwrap() error { return h.error }

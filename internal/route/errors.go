@@ -66,7 +66,7 @@ func FailureOf(err error) (Failure, int) {
 }
 
 // answered is a [Failure] that an instance has sent.
-type answered struct{ Failure } //nolint:errname // it reads as what it is
+type answered struct{ Failure }
 
 func (a answered) Error() string { return a.Message }
 
