@@ -2,7 +2,13 @@ package admin
 
 import (
 	"context"
-	"errors"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/control"
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/manifest"
+	"github.com/kappa/kappa/internal/reset"
+	"github.com/kappa/kappa/internal/topics"
 )
 
 // ResetOptions says how to reset an application.
@@ -17,7 +23,7 @@ type ResetOptions struct {
 	KeepTopics bool
 }
 
-// ResetPlan is what [Client.Reset] will do.
+// ResetPlan is what [Client.Reset] will do. It is for showing: changing it has no effect.
 type ResetPlan struct {
 	ID string `json:"id"`
 	// To is the target, as [Target.String] gives it.
@@ -30,6 +36,10 @@ type ResetPlan struct {
 	KeepTopics bool         `json:"keepTopics"`
 	Outputs    []OutputFate `json:"outputs"`
 	Warnings   []string     `json:"warnings"`
+
+	basis
+	// tables are the outputs whose keys are deleted.
+	tables []string
 }
 
 // Move is the change of one source partition's offset.
@@ -62,12 +72,116 @@ type OutputFate struct {
 	Note string `json:"note"`
 }
 
-// PlanReset works out a reset, and changes nothing.
+// PlanReset works out a reset, and changes nothing. The application may still be running.
+//
+// A reset deletes all state and puts the application at the target in each of its sources. It
+// can then start with any topology, and instances discard their local state by themselves.
+// Planned again after an interruption, the same target comes to the same offsets.
 func (c *Client) PlanReset(ctx context.Context, id string, opts ResetOptions) (*ResetPlan, error) {
-	return nil, errors.ErrUnsupported
+	s, err := c.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if s.intent != nil && s.intent.Operation == control.Delete {
+		return nil, reset.Unfinished(id, s.intent)
+	}
+	p := &ResetPlan{
+		ID: id, To: opts.To.String(), Resumes: s.intent != nil && s.intent.Operation != control.Import, KeepTopics: opts.KeepTopics,
+		Topics: append([]string{}, s.InternalTopics()...), Outputs: []OutputFate{}, basis: basis{s: s},
+	}
+	for _, out := range s.Outputs {
+		fate := resetFate(out, opts.DeleteKeys)
+		if p.Outputs = append(p.Outputs, fate); fate.Action == DeleteKeys {
+			p.tables = append(p.tables, out.Topic)
+		}
+	}
+	if p.Warnings, err = c.vet(ctx, id, s.InternalTopics(), p.tables); err != nil {
+		return nil, err
+	}
+	if p.Moves, err = c.moves(ctx, s, opts.To); err != nil {
+		return nil, err
+	}
+	history, err := c.historyWarnings(ctx, s.Manifest, p.Moves, opts.To)
+	if err != nil {
+		return nil, err
+	}
+	p.Warnings = append(p.Warnings, history...)
+
+	var flags []string
+	p.intent = control.Intent{Operation: control.Reset, To: p.To, Offsets: targetsOf(p.Moves)}
+	if opts.DeleteKeys {
+		flags = append(flags, "--delete-keys")
+	}
+	if opts.KeepTopics {
+		flags = append(flags, "--keep-topics")
+		if p.intent.Remake, err = c.remake(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	p.intent.Command = reset.Command(id, p.To, flags...)
+	if s.intent != nil && s.intent.Command != p.intent.Command {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("this takes the place of the unfinished `%s`", s.intent.Command))
+	}
+	return p, nil
 }
 
-// Reset carries out a plan. progress may be nil.
+func resetFate(out manifest.Output, deleteKeys bool) OutputFate {
+	switch {
+	case out.Table && deleteKeys:
+		return OutputFate{outputOf(out), DeleteKeys, "each key gets a tombstone, so readers see an empty table until it is written again"}
+	case out.Table:
+		return OutputFate{outputOf(out), Keep, "new values replace the old, and a key that is not written again keeps its old value, unless keys are deleted (--delete-keys)"}
+	}
+	return OutputFate{outputOf(out), Keep, "its records stay, so readers get the results of replayed input a second time"}
+}
+
+// remake returns the internal topics as they are, or were before an interrupted reset. One of
+// which nothing is known gets kappa's defaults.
+func (c *Client) remake(ctx context.Context, s stored) (specs []kafka.TopicSpec, err error) {
+	known, err := c.kafka.TopicSpecs(ctx, s.InternalTopics())
+	if err != nil {
+		return nil, err
+	}
+	if s.intent != nil {
+		for _, spec := range s.intent.Remake {
+			known[spec.Name] = spec
+		}
+	}
+	for _, t := range s.Internal {
+		switch spec, ok := known[t.Topic]; {
+		case t.Retired:
+		case ok:
+			specs = append(specs, spec)
+		case t.Store == "":
+			specs = append(specs, topics.Settings{}.Repartition(t.Topic, t.Partitions))
+		default:
+			specs = append(specs, topics.Settings{}.Compacted(t.Topic, t.Partitions))
+		}
+	}
+	return specs, nil
+}
+
+// Reset carries out a plan from [Client.PlanReset]. It returns an [ErrRunning], and changes
+// nothing, if the application has members. progress may be nil.
+//
+// If it is interrupted, the application refuses to run until a reset has been carried out in full.
 func (c *Client) Reset(ctx context.Context, plan *ResetPlan, progress func(Progress)) error {
-	return errors.ErrUnsupported
+	return c.operate(ctx, plan.basis, progress, func(ctx context.Context, job *reset.Job) error {
+		var names []string
+		for _, spec := range job.Intent.Remake {
+			names = append(names, spec.Name)
+		}
+		if len(names) > 0 {
+			if err := c.kafka.MayCreate(ctx, names); err != nil {
+				return err
+			}
+		}
+		if err := job.Begin(ctx); err != nil {
+			return err
+		}
+		if err := c.deleteKeys(ctx, plan.tables, job.Report); err != nil {
+			return err
+		}
+		return job.Reset(ctx)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/control"
+	"github.com/kappa/kappa/internal/reset"
 	"github.com/kappa/kappa/internal/wire"
 )
 
@@ -33,14 +34,19 @@ func AtOffsets(offsets map[string]map[int32]int64) Target {
 	return Target{offsets: control.Offsets(offsets).Flat()}
 }
 
-// ParseTarget reads "earliest", "latest", a time in RFC 3339, a date (its start in UTC), a
-// duration before now such as "36h", or offsets such as "clicks:0=120,clicks:1=98".
+// Current is where the offsets are, so that only state is discarded.
+func Current() Target { return AtOffsets(nil) }
+
+// ParseTarget reads "earliest", "latest", "current", a time in RFC 3339, a date (its start in
+// UTC), a duration before now such as "36h", or offsets such as "clicks:0=120,clicks:1=98".
 func ParseTarget(s string, now time.Time) (Target, error) {
 	switch {
-	case s == "earliest":
+	case s == reset.Earliest:
 		return Earliest(), nil
 	case s == "latest":
 		return Latest(), nil
+	case s == reset.Current:
+		return Current(), nil
 	case strings.Contains(s, "="):
 		return parseOffsets(s)
 	}
@@ -52,7 +58,7 @@ func ParseTarget(s string, now time.Time) (Target, error) {
 	if d, err := time.ParseDuration(s); err == nil && d > 0 {
 		return AtTime(now.Add(-d)), nil
 	}
-	return Target{}, fmt.Errorf("%q is no place to reset to; give earliest, latest, a time with its zone such as 2026-01-31T08:00:00Z, "+
+	return Target{}, fmt.Errorf("%q is no place to reset to; give earliest, latest, current, a time with its zone such as 2026-01-31T08:00:00Z, "+
 		"a date, how long ago such as 36h, or offsets such as clicks:0=120,clicks:1=98", s)
 }
 
@@ -83,7 +89,9 @@ func (t Target) String() string {
 	case t.time != nil:
 		return t.time.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano)
 	case t.offsets == nil:
-		return "earliest"
+		return reset.Earliest
+	case len(t.offsets) == 0:
+		return reset.Current
 	}
 	var items []string
 	for _, p := range slices.SortedFunc(maps.Keys(t.offsets), wire.Partition.Compare) {

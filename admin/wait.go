@@ -1,11 +1,175 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
+	"time"
+
+	"github.com/kappa/kappa/internal/control"
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/manifest"
+	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/reset"
+	"github.com/kappa/kappa/internal/wire"
 )
 
-// Wait returns once the application has caught up. progress may be nil.
+// Polls begin quickly, for an application that is nearly there, and slow down.
+const (
+	firstPoll = 10 * time.Millisecond
+	lastPoll  = 500 * time.Millisecond
+)
+
+var errRedeployed = errors.New("the topology has changed")
+
+// Wait returns once all that the application's sources held at the call has taken effect: it has
+// been committed, through every repartition, and the results can be read. Windows that this
+// input closes have been emitted; those that only idleness will close are not waited for.
+//
+// A stopped application that is behind is waited for until ctx ends. progress may be nil.
 func (c *Client) Wait(ctx context.Context, id string, progress func(Progress)) error {
-	return errors.ErrUnsupported
+	for {
+		s, err := c.load(ctx, id)
+		if err != nil {
+			return err
+		}
+		if s.intent != nil {
+			return reset.Unfinished(id, s.intent)
+		}
+		w := &waiter{c, s, reporter(progress)}
+		if err := w.run(ctx); !errors.Is(err, errRedeployed) {
+			return err
+		}
+	}
+}
+
+type waiter struct {
+	*Client
+	stored
+	report reset.Report
+}
+
+func (w *waiter) run(ctx context.Context) error {
+	if err := w.read(ctx, "reading the sources", w.Sources(), core.Unknown); err != nil {
+		return err
+	}
+	// By the nodes and not the sub-topologies, which a foreign-key join links in a cycle.
+	for _, n := range w.Nodes {
+		inputs := w.Subs[n.Sub].Inputs
+		i := slices.IndexFunc(inputs, func(in manifest.Input) bool { return in.Repartition && in.Topic == n.Reads })
+		if i < 0 {
+			continue
+		}
+		watermark, err := w.offered(ctx, inputs[i])
+		if err != nil {
+			return err
+		}
+		if err := w.read(ctx, "reading "+n.Reads, []string{n.Reads}, watermark); err != nil {
+			return err
+		}
+	}
+	return w.readable(ctx)
+}
+
+// offered returns the watermark that the writers of a repartition have committed.
+func (w *waiter) offered(ctx context.Context, in manifest.Input) (int64, error) {
+	i := slices.IndexFunc(w.Nodes, func(n manifest.Node) bool { return n.Writes == in.Topic })
+	if !in.Timed || i < 0 {
+		return core.Unknown, nil
+	}
+	_, board, err := w.board(ctx)
+	writer, lowest := w.Subs[w.Nodes[i].Sub], core.End
+	for task := range writer.Tasks {
+		out := core.Unknown
+		for _, input := range writer.Inputs {
+			mark := board.Mark(wire.Partition{Topic: input.Topic, Index: task})
+			out = max(out, mark.Output(core.TopicID(in.Topic)))
+		}
+		lowest = min(lowest, out)
+	}
+	return lowest, err
+}
+
+func (w *waiter) board(ctx context.Context) (map[wire.Partition]wire.Offset, progress.Board, error) {
+	offsets, err := w.kafka.GroupOffsets(ctx, w.App, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	board, err := progress.NewBoard(offsets)
+	return offsets, board, err
+}
+
+// read waits until each partition has been read to its present end, and its task has acted on
+// the watermark.
+func (w *waiter) read(ctx context.Context, step string, topics []string, watermark int64) error {
+	left, _, err := w.positions(ctx, topics, nil)
+	if err != nil {
+		return err
+	}
+	var total int64
+	// unread has an offset in each partition at which a record is known to be.
+	unread := map[wire.Partition]int64{}
+	return w.poll(ctx, func() (bool, error) {
+		offsets, board, err := w.board(ctx)
+		if err != nil {
+			return false, err
+		}
+		var lag int64
+		var still []Move
+		for _, m := range left {
+			p, mark := m.partition(), board.Mark(m.partition())
+			next := max(offsets[p].Next, m.Start)
+			// Markers and aborted records at the end need not be committed past.
+			if at, known := unread[p]; (!known || at < next) && (m.End-next <= plainLag || !mark.Behind) {
+				if unread[p], err = w.kafka.FirstRecord(ctx, p, next, m.End); err != nil {
+					return false, err
+				}
+			}
+			behind := m.End - max(next, unread[p])
+			if lag += max(behind, 0); behind > 0 || mark.Busy || mark.Watermark < watermark {
+				still = append(still, m)
+			}
+		}
+		left, total = still, max(total, lag)
+		w.report(step, total-lag, total)
+		return len(left) == 0, nil
+	})
+}
+
+// readable waits for the markers, which reach the outputs a moment after the offsets.
+func (w *waiter) readable(ctx context.Context) error {
+	w.report("waiting for the outputs", 0, 0)
+	spans, parts, err := w.positions(ctx, w.OutputTopics(), nil)
+	if err != nil {
+		return err
+	}
+	return w.poll(ctx, func() (bool, error) {
+		stable, err := w.kafka.StableOffsets(ctx, parts)
+		return !slices.ContainsFunc(spans, func(s Move) bool { return stable[s.partition()] < s.End }), err
+	})
+}
+
+// poll repeats done until it is true, or until what is waited for no longer holds.
+func (w *waiter) poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := firstPoll; ; pause = min(pause*5/4, lastPoll) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if pause < lastPoll {
+			continue
+		}
+		log, err := control.ReadIfAny(ctx, w.kafka, w.App)
+		if err != nil {
+			return err
+		}
+		if log.Get(control.IntentKey) != nil || !bytes.Equal(log.Get(control.ManifestKey), w.stored.log.Get(control.ManifestKey)) {
+			return errRedeployed
+		}
+	}
 }

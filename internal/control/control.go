@@ -18,7 +18,8 @@ const Suffix = "-control"
 // Topic returns the name of an application's control topic.
 func Topic(app string) string { return app + Suffix }
 
-// The keys. Those of bounded runs begin with "run/" and "done/".
+// The keys. Those of bounded runs begin with "run/" and "done/", and those of the lock with
+// "lock/" and "beat/".
 const (
 	// ManifestKey has the [manifest.Manifest] of the instance that started last.
 	ManifestKey = "topology"

@@ -3,13 +3,16 @@ package instance
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
-	"github.com/kappa/kappa/internal/changelog"
+	"github.com/kappa/kappa/internal/control"
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/manifest"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/reset"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/internal/worker"
 )
@@ -22,13 +25,18 @@ func allInputs(p *plan.Plan) []wire.Partition {
 	return parts
 }
 
-// checkOffsets refuses to go on from offsets that were moved under existing state,
+// checkOffsets refuses to go on from offsets that were moved or deleted under existing state,
 // and returns the committed marks.
 //
 // Each task checks its own state when it opens. But a stateless task that was
 // rewound would count twice into the state of others, behind a repartition.
 func (in *Instance) checkOffsets(ctx context.Context, env *worker.Env) (progress.Board, error) {
-	client, p := env.Client, in.plan
+	client, p, m := env.Client, in.plan, manifest.Of(in.plan)
+	// The log comes first, since it tells of commits after they are made.
+	log, err := readControl(ctx, client, p.App)
+	if err != nil {
+		return nil, err
+	}
 	offsets, err := client.CommittedOffsets(ctx, p.App, allInputs(p), false)
 	if err != nil {
 		return nil, err
@@ -37,34 +45,105 @@ func (in *Instance) checkOffsets(ctx context.Context, env *worker.Env) (progress
 	if err != nil {
 		return nil, err
 	}
-	for _, sub := range p.Subs {
-		for _, part := range p.AllInputs([]*plan.Sub{sub}) {
-			_, committed := offsets[part]
-			if _, ours := board[part]; ours || !committed {
-				continue
-			}
-			used, err := usedChangelog(ctx, client, p, sub.Flow)
-			if err != nil {
-				return nil, err
-			}
-			if used != nil {
-				return nil, worker.Mismatch(p.App, "the offset of %s was set by another tool while %s holds state, so input could be counted twice", part, used)
-			}
-			break
+	if len(reset.Moved(m, offsets)) > 0 {
+		err := control.Locked(ctx, client, p.App, func(ctx context.Context, log control.Log) error {
+			return acceptPresets(ctx, client, m, allInputs(p), log)
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	return board, checkOrphans(ctx, client, p, board)
+	if err := checkImported(m, log, board); err != nil {
+		return nil, err
+	}
+	if err := checkOrphans(ctx, client, p, board); err != nil {
+		return nil, err
+	}
+	return board, checkVanished(ctx, client, m, log, offsets)
 }
 
-// usedChangelog returns one of the flow's changelog partitions that holds state.
-func usedChangelog(ctx context.Context, client *kafka.Client, p *plan.Plan, flow *plan.Flow) (*wire.Partition, error) {
-	var changelogs []wire.Partition
-	for _, sub := range flow.Subs {
-		for i := range sub.Tasks {
-			changelogs = append(changelogs, p.Changelogs(sub, i)...)
+// acceptPresets marks offsets that another tool has set before there is any state. Unmarked,
+// those of tasks that have yet to commit would look like a rewind once others have state.
+//
+// It runs under the lock, so that no instance has joined and committed since the offsets were read.
+func acceptPresets(ctx context.Context, client *kafka.Client, m *manifest.Manifest, inputs []wire.Partition, log control.Log) error {
+	if err := checkIntent(m.App, log); err != nil {
+		return err
+	}
+	offsets, err := client.CommittedOffsets(ctx, m.App, inputs, false)
+	if err != nil {
+		return err
+	}
+	presets := map[wire.Partition]wire.Offset{}
+	for _, p := range reset.Moved(m, offsets) {
+		presets[p] = progress.Preset(offsets[p].Next)
+	}
+	if err := checkRewind(ctx, client, m, offsets); err != nil {
+		return err
+	}
+	// During a deployment the group has members, and the offsets stay as they are.
+	if err := client.CommitOffsets(ctx, m.App, presets); !kafka.Superseded(err) {
+		return err
+	}
+	return nil
+}
+
+func checkRewind(ctx context.Context, client *kafka.Client, m *manifest.Manifest, offsets map[wire.Partition]wire.Offset) error {
+	rewind, err := reset.Rewound(ctx, client, m, offsets)
+	if rewind == nil {
+		return err
+	}
+	return fmt.Errorf("%w: the offset of %s was set by another tool while %s holds state, so input could be counted twice. "+
+		"Either discard the state with `%s`, as Config.ResetOnRewind would at a start, or start over under a new Config.ID",
+		worker.ErrStateMismatch, rewind.Input, rewind.State, reset.Command(m.App, reset.Current))
+}
+
+// checkImported refuses a first start that would leave imported rows unread.
+func checkImported(m *manifest.Manifest, log control.Log, board progress.Board) error {
+	imported, err := log.Imported()
+	if imported == nil || len(board) > 0 {
+		return err
+	}
+	for _, topic := range slices.Sorted(maps.Keys(imported.Ends)) {
+		if !slices.ContainsFunc(m.Internal, func(t manifest.Internal) bool { return t.Topic == topic && t.Store == reset.ImportedKind }) {
+			return worker.Mismatch(m.App, "rows were imported into %s, which belongs to no key-value store of this topology; "+
+				"give the store the name that it was imported under, or import again after `kappa delete %s`", topic, m.App)
 		}
 	}
-	return changelog.FirstUsed(ctx, client, changelogs)
+	return nil
+}
+
+// checkVanished refuses a source that has fed state and lost its offsets. In front of a
+// repartition, nothing else tells that from a new source.
+func checkVanished(ctx context.Context, client *kafka.Client, m *manifest.Manifest, log control.Log, offsets map[wire.Partition]wire.Offset) error {
+	committed := map[string]bool{}
+	for p := range offsets {
+		committed[p.Topic] = true
+	}
+	for _, topic := range m.Sources() {
+		if committed[topic] || log.Get(control.ReadPrefix+topic) == nil {
+			continue
+		}
+		parts, err := client.Partitions(ctx, topic)
+		if err != nil {
+			return err
+		}
+		// The first commit may only just be ending.
+		stable, err := client.CommittedOffsets(ctx, m.App, parts, true)
+		if err != nil {
+			return err
+		}
+		if len(stable) > 0 {
+			continue
+		}
+		switch state, err := reset.StateBehind(ctx, client, m, topic); {
+		case err != nil:
+			return err
+		case state != nil:
+			return worker.Mismatch(m.App, "%s holds state, but the offsets of %s are gone, so that topic would be counted again on top", state, topic)
+		}
+	}
+	return nil
 }
 
 // checkOrphans refuses state whose task has no offsets. The task would refuse it too,
@@ -83,7 +162,7 @@ func checkOrphans(ctx context.Context, client *kafka.Client, p *plan.Plan, board
 		}
 		return changelogs
 	}
-	used, err := changelog.FirstUsed(ctx, client, unmarked(board))
+	used, err := reset.FirstWritten(ctx, client, p.App, unmarked(board))
 	if used == nil {
 		return err
 	}
@@ -112,7 +191,8 @@ func checkNotClosed(p *plan.Plan, board progress.Board) error {
 	for _, sub := range p.Subs {
 		for in, part := range p.AllInputs([]*plan.Sub{sub}) {
 			if sub.Flow.Timed && in.Writer == nil && board.Mark(part).Watermark == core.End {
-				return fmt.Errorf("a bounded run closed all of application %q's windows, so any further record would be late; start over under a new Config.ID", p.App)
+				return fmt.Errorf("a bounded run closed all of application %q's windows, so any further record would be late; run `%s`, or start over under a new Config.ID",
+					p.App, reset.Command(p.App, reset.Earliest))
 			}
 		}
 	}

@@ -120,3 +120,26 @@ func Parse(o wire.Offset) (Mark, error) {
 	}
 	return m, err
 }
+
+// An offset at which an application has yet to begin has one of these as its metadata. That
+// makes it no mark, but tells it from an offset that another tool has moved since.
+const (
+	presetAt       = "kappa-start:1"
+	presetEarliest = "kappa-start:1:earliest"
+)
+
+// Preset returns the offset for a start at next.
+func Preset(next int64) wire.Offset { return wire.Offset{Next: next, Metadata: presetAt} }
+
+// PresetEarliest returns the offset for a start at a log's beginning, which is start for now.
+func PresetEarliest(start int64) wire.Offset {
+	return wire.Offset{Next: start, Metadata: presetEarliest}
+}
+
+// Earliest reports whether an offset is from [PresetEarliest].
+func Earliest(o wire.Offset) bool { return o.Metadata == presetEarliest }
+
+// Moved reports whether an offset is neither a mark nor a preset, and so another tool's.
+func Moved(o wire.Offset) bool {
+	return !strings.HasPrefix(o.Metadata, markPrefix) && !strings.HasPrefix(o.Metadata, presetAt)
+}

@@ -1,6 +1,11 @@
 package reset
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kappa/kappa/internal/control"
+)
 
 var (
 	// ErrRunning says that a group has members.
@@ -9,5 +14,17 @@ var (
 	ErrUnfinished = errors.New("unfinished operation")
 )
 
-// Report is told of each step before it is taken, and of how far a long one has come.
-type Report func(step string, done, total int64)
+// Unfinished returns the [ErrUnfinished] for an intent.
+func Unfinished(app string, intent *control.Intent) error {
+	return fmt.Errorf("%w: the %s of application %q is under way or was interrupted; wait for it, or finish it with `%s`",
+		ErrUnfinished, intent.Operation, app, intent.Command)
+}
+
+// Command returns the command line that resets an application.
+func Command(app, to string, flags ...string) string {
+	line := "kappa reset " + app + " --to " + to
+	for _, flag := range flags {
+		line += " " + flag
+	}
+	return line + " --execute"
+}

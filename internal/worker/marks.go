@@ -31,6 +31,8 @@ func (e *Env) readMarks(ctx context.Context, sl *slot) (last progress.Mark, resu
 		case err == nil:
 			last, resumed, sl.config.Marks[p] = mark, true, mark
 			continue
+		case progress.Earliest(offset):
+			committed, start = false, plan.Earliest
 		}
 		if !committed {
 			if offset.Next, err = e.startOffset(ctx, p, start); err != nil {

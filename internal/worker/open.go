@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
+	"github.com/kappa/kappa/internal/reset"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/store"
@@ -23,8 +23,8 @@ var ErrStateMismatch = errors.New("offsets and state do not match")
 
 // Mismatch returns an [ErrStateMismatch] that says what was found, and the ways out.
 func Mismatch(app, format string, args ...any) error {
-	return fmt.Errorf("%w: %s. Either start over under a new Config.ID, or stop every instance and delete the consumer group %q "+
-		"and the topics %s-*-changelog and %s-*-repartition", ErrStateMismatch, fmt.Sprintf(format, args...), app, app, app)
+	return fmt.Errorf("%w: %s. Either stop every instance and compute the state again after `%s`, or start over under a new Config.ID",
+		ErrStateMismatch, fmt.Sprintf(format, args...), reset.Command(app, reset.Earliest))
 }
 
 // Orphaned returns the [ErrStateMismatch] for a changelog whose task has no offsets.
@@ -63,7 +63,7 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 	}
 	if sl.lineage = last.Lineage; !resumed {
 		sl.lineage = rand.Uint64() //nolint:gosec // it only has to differ
-		used, err := changelog.FirstUsed(ctx, e.Client, e.Plan.Changelogs(sl.sub, sl.id.Partition))
+		used, err := reset.FirstWritten(ctx, e.Client, e.Plan.App, e.Plan.Changelogs(sl.sub, sl.id.Partition))
 		if err != nil {
 			return err
 		}
