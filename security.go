@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/kafka"
 )
 
@@ -36,10 +37,13 @@ type Security struct {
 
 // SASL is a way to log in. Make one with [Plain], [SCRAMSHA256], [SCRAMSHA512] or
 // [OAuthBearer].
-type SASL struct {
-	login *kafka.Login
-	err   error
-}
+type SASL core.Handle[kafka.Credentials]
+
+func validSASL(login *kafka.Login) SASL { return SASL(core.Hide(kafka.Credentials{Login: login})) }
+
+func invalidSASL(err error) SASL { return SASL(core.Hide(kafka.Credentials{Err: err})) }
+
+func (s SASL) credentials() kafka.Credentials { return core.Handle[kafka.Credentials](s).Get() }
 
 // Plain logs in with SASL PLAIN. That sends the password as it is, so use it with TLS.
 func Plain(user, password string) SASL { return withPassword(kafka.Plain, user, password) }
@@ -53,13 +57,13 @@ func SCRAMSHA512(user, password string) SASL { return withPassword(kafka.SCRAMSH
 func withPassword(login func(user, password string) *kafka.Login, user, password string) SASL {
 	switch {
 	case user == "":
-		return SASL{err: errors.New("has an empty user; give the name that the brokers know")}
+		return invalidSASL(errors.New("has an empty user; give the name that the brokers know"))
 	case password == "":
-		return SASL{err: fmt.Errorf("has an empty password for user %q; check where it is read from", user)}
+		return invalidSASL(fmt.Errorf("has an empty password for user %q; check where it is read from", user))
 	case strings.ContainsRune(user+password, 0):
-		return SASL{err: errors.New("has a NUL byte in the user or password, which SASL does not allow; remove it")}
+		return invalidSASL(errors.New("has a NUL byte in the user or password, which SASL does not allow; remove it"))
 	}
-	return SASL{login: login(user, password)}
+	return validSASL(login(user, password))
 }
 
 // OAuthBearer logs in with SASL OAUTHBEARER. That sends the token as it is, so use it
@@ -71,23 +75,24 @@ func withPassword(login func(user, password string) *kafka.Login, user, password
 // start, where they are returned.
 func OAuthBearer(token func(ctx context.Context) (string, error), extensions map[string]string) SASL {
 	if token == nil {
-		return SASL{err: errors.New("has a nil token function; give OAuthBearer one")}
+		return invalidSASL(errors.New("has a nil token function; give OAuthBearer one"))
 	}
 	if _, set := extensions["auth"]; set {
-		return SASL{err: errors.New(`has an extension named "auth", which is reserved for the token; leave it out`)}
+		return invalidSASL(errors.New(`has an extension named "auth", which is reserved for the token; leave it out`))
 	}
-	return SASL{login: kafka.OAuthBearer(token, maps.Clone(extensions))}
+	return validSASL(kafka.OAuthBearer(token, maps.Clone(extensions)))
 }
 
 // String names the mechanism and the user.
 func (s SASL) String() string {
+	c := s.credentials()
 	switch {
-	case s.err != nil:
+	case c.Err != nil:
 		return "invalid SASL"
-	case s.login == nil:
+	case c.Login == nil:
 		return "no SASL"
 	}
-	return s.login.String()
+	return c.Login.String()
 }
 
 // String says what is in use, without keys or passwords.
@@ -99,10 +104,4 @@ func (s Security) String() string {
 }
 
 // apply checks the settings and gives them to a connection.
-func (s Security) apply(cfg *kafka.Config) error {
-	if s.SASL.err != nil {
-		return fmt.Errorf("Config.Security.SASL %w", s.SASL.err)
-	}
-	cfg.TLS, cfg.Login = s.TLS.Clone(), s.SASL.login
-	return nil
-}
+func (s Security) apply(cfg *kafka.Config) error { return cfg.Secure(s.TLS, s.SASL.credentials()) }

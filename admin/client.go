@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/reset"
 )
@@ -45,9 +46,10 @@ type Client struct {
 // until their context ends.
 func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	settings := kafka.Config{Brokers: cfg.Brokers, ClientID: "kappa-admin", Logger: log, AtLeastOnce: true, TLS: cfg.Security.TLS.Clone()}
-	if cfg.Security.SASL != (kappa.SASL{}) {
-		return nil, errors.ErrUnsupported
+	// AtLeastOnce, since nothing here needs transactions, and some clusters have none.
+	settings := kafka.Config{Brokers: cfg.Brokers, ClientID: "kappa-admin", Logger: log, AtLeastOnce: true}
+	if err := settings.Secure(cfg.Security.TLS, core.Handle[kafka.Credentials](cfg.Security.SASL).Get()); err != nil {
+		return nil, err
 	}
 	client, err := kafka.Connect(ctx, settings)
 	if err != nil {

@@ -138,9 +138,7 @@ func (c *Client) checkNew(ctx context.Context, p *ImportPlan, log control.Log) e
 		if intent.Operation != control.Import {
 			return reset.Unfinished(id, intent)
 		}
-		unused = slices.DeleteFunc(unused, func(topic string) bool {
-			return slices.ContainsFunc(intent.Remake, func(s kafka.TopicSpec) bool { return s.Name == topic })
-		})
+		unused = slices.DeleteFunc(unused, func(topic string) bool { return slices.Contains(remade(intent), topic) })
 	}
 	const ways = "import under another ID, or first run `kappa reset` or `kappa delete` on it"
 	offsets, err := c.kafka.GroupOffsets(ctx, id, false)
@@ -203,11 +201,15 @@ func (c *Client) Import(ctx context.Context, plan *ImportPlan, progress func(Pro
 		if err := c.checkNew(ctx, plan, job.Log); err != nil {
 			return err
 		}
+		stale := remade(job.Intent)
+		if earlier, _ := job.Log.Intent(); earlier != nil { // checkNew has decoded it
+			stale = append(stale, remade(earlier)...)
+		}
 		if err := job.Begin(ctx); err != nil {
 			return err
 		}
 		job.Report("creating changelogs", 0, 0)
-		if err := c.kafka.DeleteTopicsEverywhere(ctx, job.Manifest.InternalTopics()); err != nil {
+		if err := c.kafka.DeleteTopicsEverywhere(ctx, stale); err != nil {
 			return err
 		}
 		if err := c.kafka.CreateTopics(ctx, job.Intent.Remake); err != nil {

@@ -57,7 +57,8 @@ func (c *Client) predecessor(ctx context.Context, opts ImportOptions) (p *predec
 		return nil, fmt.Errorf("group %q has no offsets, so it is not known which input its state covers; check its name, and that its offsets have not expired", p.group)
 	}
 	for i, m := range p.moves {
-		switch p.moves[i].From = -1; {
+		p.moves[i].From = -1
+		switch {
 		case m.To < m.Start || m.To > m.End:
 			return nil, fmt.Errorf("group %q is at offset %d of %s, which holds %d to %d; run the old application until it has caught up", p.group, m.To, m.partition(), m.Start, m.End)
 		case m.From < 0 && m.End > m.Start:

@@ -161,17 +161,21 @@ func (c *Client) remake(ctx context.Context, s stored) (specs []kafka.TopicSpec,
 	return specs, nil
 }
 
+// remade returns the names of the topics that an operation creates.
+func remade(intent *control.Intent) (names []string) {
+	for _, spec := range intent.Remake {
+		names = append(names, spec.Name)
+	}
+	return names
+}
+
 // Reset carries out a plan from [Client.PlanReset]. It returns an [ErrRunning], and changes
 // nothing, if the application has members. progress may be nil.
 //
 // If it is interrupted, the application refuses to run until a reset has been carried out in full.
 func (c *Client) Reset(ctx context.Context, plan *ResetPlan, progress func(Progress)) error {
 	return c.operate(ctx, plan.basis, progress, func(ctx context.Context, job *reset.Job) error {
-		var names []string
-		for _, spec := range job.Intent.Remake {
-			names = append(names, spec.Name)
-		}
-		if len(names) > 0 {
+		if names := remade(job.Intent); len(names) > 0 {
 			if err := c.kafka.MayCreate(ctx, names); err != nil {
 				return err
 			}

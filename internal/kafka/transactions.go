@@ -47,7 +47,7 @@ func (cfg Config) listTransactions(ctx context.Context, addr string) (ids []stri
 	if err := c.shakeHands(settings); err != nil {
 		return nil, err
 	}
-	resp, err := c.broker.ListTransactions(&sarama.ListTransactionsRequest{StateFilters: []string{"Ongoing"}})
+	resp, err := c.broker.ListTransactions(&sarama.ListTransactionsRequest{StateFilters: []string{"Ongoing"}, DurationFilter: -1})
 	if err != nil {
 		return nil, err
 	}
