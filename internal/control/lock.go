@@ -27,15 +27,24 @@ type claim struct {
 	LeaseMillis int64 `json:"leaseMillis"`
 }
 
-var errLockLost = errors.New("lost touch with the control topic for so long that somebody else may have taken over; try again")
+var errLockLost = errors.New("somebody else may have taken over the lock")
 
 // Locked runs work while nobody else does on this application, and gives it the log as it
 // is by then.
 //
 // Each contender appends a claim, and the first claim in the log holds the lock. Whoever has
 // watched a holder be silent for its lease deletes its claim, so no clocks have to agree. A
-// holder that cannot confirm its claim ends work's context before that can happen.
+// holder that cannot confirm its claim ends work's context before that can happen, and
+// queues again. So work must be fit to be repeated.
 func Locked(ctx context.Context, client *kafka.Client, app string, work func(context.Context, Log) error) error {
+	for {
+		if err := claimOnce(ctx, client, app, work); !errors.Is(err, errLockLost) {
+			return err
+		}
+	}
+}
+
+func claimOnce(ctx context.Context, client *kafka.Client, app string, work func(context.Context, Log) error) error {
 	l := &lock{client: client, app: app, token: rand.Text()}
 	defer l.release(ctx)
 	if err := Write(ctx, client, app, encode(claimPrefix+l.token, &claim{lease.Milliseconds()})); err != nil {

@@ -2,6 +2,8 @@ package control
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,26 +29,36 @@ func TestHoldersTakeTurnsAfterADeadOne(t *testing.T) {
 	client, app := newTopic(t)
 	require.NoError(t, Write(t.Context(), client, app, encode(claimPrefix+"dead", &claim{LeaseMillis: 50})))
 	var g errgroup.Group
-	for range 5 {
+	for _, name := range []byte("abcd") {
 		g.Go(func() error {
 			return Locked(t.Context(), client, app, func(ctx context.Context, log Log) error {
-				return Write(ctx, client, app, Record{"turns", append(log.Get("turns"), 'x')})
+				turns := log.Get("turns")
+				if slices.Contains(turns, name) {
+					return nil
+				}
+				return Write(ctx, client, app, Record{"turns", append(turns, name)})
 			})
 		})
 	}
 	require.NoError(t, g.Wait())
 	log, err := Read(t.Context(), client, app)
 	require.NoError(t, err)
-	assert.Equal(t, Log{{"turns", []byte("xxxxx")}}, log)
+	assert.ElementsMatch(t, []byte("abcd"), log.Get("turns"))
+	assert.False(t, slices.ContainsFunc(log, func(r Record) bool { return strings.HasPrefix(r.Key, claimPrefix) }))
 }
 
-func TestAHolderThatWasTakenForDeadStops(t *testing.T) {
+func TestAHolderThatWasTakenForDeadStopsAndQueuesAgain(t *testing.T) {
 	client, app := newTopic(t)
-	require.ErrorIs(t, Locked(t.Context(), client, app, func(ctx context.Context, log Log) error {
-		require.NoError(t, Write(ctx, client, app, Record{Key: log[0].Key}))
+	calls := 0
+	require.NoError(t, Locked(t.Context(), client, app, func(ctx context.Context, log Log) error {
+		if calls++; calls > 1 {
+			return nil
+		}
+		require.NoError(t, Write(t.Context(), client, app, Record{Key: log[0].Key}))
 		<-ctx.Done()
 		return ctx.Err()
-	}), errLockLost)
+	}))
+	assert.Equal(t, 2, calls)
 }
 
 func TestALaterFormatIsRefused(t *testing.T) {
