@@ -72,7 +72,7 @@ func (s *snapshotter) round(ctx context.Context) (wire.Partition, error) {
 	s.refresh()
 	order := slices.SortedFunc(maps.Keys(s.due), func(p, q wire.Partition) int { return s.due[p].Compare(s.due[q]) })
 	for _, p := range order {
-		if s.due[p].After(time.Now()) || ctx.Err() != nil {
+		if s.due[p].After(time.Now()) {
 			break
 		}
 		due, err := s.env.Restorer.Snapshot(ctx, p, s.interval)
