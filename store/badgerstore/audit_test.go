@@ -20,7 +20,7 @@ import (
 	"github.com/kappa/kappa/store"
 )
 
-// Files in the way make table creation fail as a shortage of descriptors does, for one table at a time.
+// Directories in the way make table creation fail as a shortage of descriptors does, for one table at a time.
 func TestACompactionThatLosesATableIsNeverRead(t *testing.T) {
 	const keys = 3000
 	s := newSite(t)
@@ -28,11 +28,12 @@ func TestACompactionThatLosesATableIsNeverRead(t *testing.T) {
 	s.fill(db, "a", keys)
 	a, e := s.shard(db, "a"), firstEngine(db)
 	for id := uint64(3); id < 1000; id += 3 {
-		require.NoError(t, os.WriteFile(table.NewFilename(id, e.dir), nil, 0o600))
+		if err := os.Mkdir(table.NewFilename(id, e.dir), 0o700); err != nil {
+			require.ErrorIs(t, err, os.ErrExist)
+		}
 	}
-	s.fill(db, "b", 3*keys)
-
-	var err error
+	// The loss may come before this write ends, or after.
+	err := s.shard(db, "b").Write(numbered(3*keys, []byte("a value to look for")), nil)
 	for deadline := time.Now().Add(time.Minute); err == nil; {
 		require.True(t, time.Now().Before(deadline), "no compaction lost a table")
 		seen := 0
