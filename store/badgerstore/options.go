@@ -3,6 +3,7 @@ package badgerstore
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"runtime"
 
 	"github.com/dgraph-io/badger/v4"
@@ -24,7 +25,7 @@ type Options struct {
 	Compress bool
 	// SkipVerification starts without reading all state once to check it for
 	// damage. That saves time when state is large; but on a file system without
-	// checksums of its own, damaged entries may then read as absent.
+	// checksums of its own, damaged entries may then read as absent or out of date.
 	SkipVerification bool
 	// MinFreeSpace is the number of bytes to leave free on the disk, besides what
 	// compactions may need. With less, the backend stops with an error. Raise it if
@@ -70,7 +71,7 @@ func defaultPoolSize(memory int64, cores int) int {
 
 const (
 	// A transaction may fill 15% of a memtable, and must fit the largest entry.
-	minMemTable = 8 << 20
+	minMemTable = 7 << 20
 	maxMemTable = 64 << 20
 
 	// Values stay below Badger's threshold of 1 MiB, and so out of its value
@@ -80,20 +81,22 @@ const (
 )
 
 // tune returns options for one database that stays near a number of bytes.
-// Up to three memtables are alive at once, each taking 1.3 times its size; the
-// other half of the memory is for building tables.
+// Up to three memtables are alive at once, each taking 1.3 times its size. Building
+// a table takes twice its size, rounded up to a power of two; a compaction builds up
+// to 13 at once, and Badger keeps eight of the buffers, which flushes enlarge.
 func tune(memory int64, compress bool) badger.Options {
 	o := badger.DefaultOptions("")
 	o.Compression, o.BlockCacheSize = options.None, 0
 	if compress {
 		o.Compression, o.BlockCacheSize = options.Snappy, max(memory/4, 1<<20)
 	}
-	o.MemTableSize = min(max((memory-o.BlockCacheSize)/8, minMemTable), maxMemTable)
+	o.MemTableSize = min(max((memory-o.BlockCacheSize)/10, minMemTable), maxMemTable)
 	o.NumMemtables = 1 // Counts only those queued for flushing.
-	o.BaseTableSize = o.MemTableSize / 2
-	o.TableSizeMultiplier = 1 // Each table being built takes twice its size.
-	o.BaseLevelSize = o.MemTableSize * 8
-	o.NumLevelZeroTables = 4
+	o.BaseTableSize = 1 << bits.Len64(uint64(o.MemTableSize/4))
+	o.TableSizeMultiplier = 1
+	o.BaseLevelSize = o.MemTableSize * 5
+	// Four tables that wait in level 0 are merged there, in a buffer of 256 MiB that Badger then keeps.
+	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 3
 	o.NumCompactors = 2 // The fewest allowed. Each wakes 20 times a second.
 	o.ValueLogFileSize = 1 << 20
 	o.SyncWrites = true
