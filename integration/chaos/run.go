@@ -123,6 +123,9 @@ func (r *run) addInstance(name string, random *rand.Rand) (err error) {
 		DrainTimeout: pick(random, 0, 2*time.Second),
 		ReclaimAfter: pick(random, 0, time.Second, 10*time.Second),
 	}
+	if r.seed&2 != 0 {
+		in.settings.SnapshotDir = filepath.Join(r.dir, "snapshots")
+	}
 	r.instances = append(r.instances, in)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/bucket"
 	"github.com/kappa/kappa/integration/chaos/spec"
 )
 
@@ -27,12 +28,18 @@ type Settings struct {
 	StateDir                   string
 	Workers, Standbys          int
 	DrainTimeout, ReclaimAfter time.Duration
+	// SnapshotDir is empty for no snapshots.
+	SnapshotDir string
 }
 
 func (s Settings) config() kappa.Config {
+	var snapshots kappa.Snapshots
+	if s.SnapshotDir != "" {
+		snapshots = kappa.Snapshots{Bucket: bucket.Dir(s.SnapshotDir), Interval: 5 * time.Second}
+	}
 	return kappa.Config{
 		ID: spec.App, Brokers: s.Brokers, StateDir: s.StateDir, Workers: s.Workers,
-		Standbys: s.Standbys, DrainTimeout: s.DrainTimeout, ReclaimAfter: s.ReclaimAfter,
+		Standbys: s.Standbys, DrainTimeout: s.DrainTimeout, ReclaimAfter: s.ReclaimAfter, Snapshots: snapshots,
 		CommitInterval: 500 * time.Millisecond, SessionTimeout: SessionTimeout, TransactionTimeout: 5 * time.Second,
 		InternalTopics: kappa.InternalTopics{Replication: 3, Configs: map[string]string{
 			"segment.ms": "5000", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "60000",
