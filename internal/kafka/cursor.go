@@ -15,6 +15,9 @@ const (
 	// maxFetchBytes bounds one answer, leaving room under sarama's limit of
 	// 100 MiB for a first batch that exceeds what was asked.
 	maxFetchBytes = 48 << 20
+	// firstExpansion is assumed of a partition until an answer shows how well it
+	// compresses.
+	firstExpansion = 16
 )
 
 // cursor is a Fetcher's state for one partition. Adding a partition again makes

@@ -16,7 +16,7 @@ type FetcherConfig struct {
 	// MaxBytes is the budget for records not yet taken, after decompression.
 	// The partitions share it equally. A batch larger than its partition's share
 	// still gets through, and the first answer of a partition that compresses
-	// well overshoots. Default 32 MiB.
+	// more than sixteenfold overshoots. Default 32 MiB.
 	MaxBytes int
 }
 
@@ -97,7 +97,7 @@ func (f *Fetcher) Add(p wire.Partition, offset int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.remove(p)
-	f.cursors[p] = &cursor{partition: p, offset: offset, expansion: 1}
+	f.cursors[p] = &cursor{partition: p, offset: offset, expansion: firstExpansion}
 	f.unrouted.raise()
 }
 

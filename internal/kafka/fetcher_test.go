@@ -90,11 +90,14 @@ func TestTheBudgetCountsDecompressedBytes(t *testing.T) {
 	}
 	f := r.NewFetcher(FetcherConfig{MaxBytes: budget})
 	f.Add(p, 0)
-	for chunk := r.take(f, p); chunk.Next < n; {
+	largest := 0
+	for chunk := (Chunk{}); chunk.Next < n; {
 		chunk = r.take(f, p)
 		require.NoError(t, chunk.Err)
 		assert.LessOrEqual(t, len(chunk.Records)*size, budget*3/2)
+		largest = max(largest, len(chunk.Records)*size)
 	}
+	assert.GreaterOrEqual(t, largest, budget/2)
 }
 
 // stretchLongPolls makes a long poll outlast the test unless it is given data,
