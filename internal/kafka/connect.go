@@ -16,7 +16,9 @@ import (
 
 var errUnfit = errors.New("unsupported cluster")
 
-// probeTimeout bounds the search for the reason why a listener did not answer.
+const loginWanted = "this listener expects SASL; set Config.Security.SASL"
+
+// probeTimeout bounds each probe for the reason why a listener did not answer.
 const probeTimeout = 2 * time.Second
 
 func (c *Client) bootstrap(ctx context.Context) error {
@@ -31,7 +33,7 @@ func (c *Client) bootstrap(ctx context.Context) error {
 		return err
 	} else if err != nil {
 		if c.cfg.Login == nil && c.cfg.expectsSASL(ctx, seed) {
-			return unauthenticated(seed, "this listener expects SASL; set Config.Security.SASL")
+			return unauthenticated(seed, loginWanted)
 		}
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
@@ -116,6 +118,9 @@ func (cfg Config) diagnose(ctx context.Context, addr string, err error) error {
 		return unauthenticated(addr, "this listener expects TLS; set Config.Security.TLS")
 	case cfg.TLS != nil && cfg.probe(ctx, addr, nil, nil) == nil:
 		return unauthenticated(addr, "this listener does not use TLS; use the port of one that does, or leave Config.Security.TLS nil")
+	case cfg.Login == nil && cfg.expectsSASL(ctx, addr):
+		// Kafka hangs up on a second ApiVersions before a login; others do on Metadata.
+		return unauthenticated(addr, loginWanted)
 	}
 	return err
 }
