@@ -29,9 +29,9 @@ type Config struct {
 	Brokers []string
 	// Security is TLS and SASL. Default: neither.
 	Security Security
-	// AtLeastOnce does without transactions, for clusters that have none. Nothing is
-	// lost, but after a crash or a lost session some input takes effect twice, in
-	// output and in state. Every instance needs the same value.
+	// AtLeastOnce does without transactions, for clusters that have none. No input is
+	// passed over, but after a crash or a lost session some takes effect twice, in output
+	// and in state, and a frozen instance's last writes can follow its successor's. Every instance needs the same value.
 	AtLeastOnce bool
 
 	// StateDir holds the instance's identity and local state. Each running

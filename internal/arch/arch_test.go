@@ -20,6 +20,7 @@ var orders = [][]string{
 		"window processor internal/envelope internal/outbox", "store internal/plan",
 		"topology internal/op", "ktable", "kstream", ".",
 	},
+	{"bucket", "bucket/s3bucket internal/snapshot", "internal/changelog"},
 	{"store internal/plan", "internal/progress", "internal/task", "internal/sim internal/worker", "kappatest", "internal/topotest"},
 	{"internal/wire", "internal/kafka", "internal/txn", "internal/group internal/changelog internal/topics", "internal/worker", "internal/standby", "internal/instance", "."},
 }
@@ -63,5 +64,13 @@ func TestTheCoreLinksNoBrokerOrDatabase(t *testing.T) {
 		for _, dep := range deps[pkg] {
 			assert.NotRegexp(t, `sarama|badger|kfake|franz-go|^internal/kafka$|^testing$`, dep, "linked by %s", pkg)
 		}
+	}
+}
+
+func TestTheRootLinksNothingThatOnlySomeProgramsNeed(t *testing.T) {
+	deps := dependencies(t)
+	require.NotEmpty(t, deps["."])
+	for _, dep := range deps["."] {
+		assert.NotRegexp(t, `minio|kfake|franz-go|prometheus|cobra`, dep)
 	}
 }

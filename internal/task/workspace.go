@@ -94,6 +94,9 @@ func (w *Workspace) Running() (id plan.TaskID, node string, ok bool) {
 
 func (w *Workspace) leave() { w.running.Store(nil) }
 
+// LimitCommits replaces Limits.Commit as the size at which the workspace is full.
+func (w *Workspace) LimitCommits(bytes int64) { w.limits.Commit = bytes }
+
 // Full reports that the next commit is as large as it should get.
 func (w *Workspace) Full() bool {
 	return w.spilled || w.outbox.Bytes()+w.cache.Dirty() >= w.limits.Commit

@@ -28,13 +28,20 @@ func (s *shift) seal() error {
 	for _, sl := range s.slots {
 		slots[sl.id], sl.unborn = sl, false
 	}
-	done := make(chan error, 1)
+	done := make(chan outcome, 1)
 	s.inFlight = done
 	go func() {
-		done <- s.commit(c, slots)
+		began := time.Now()
+		err := s.commit(c, slots)
+		done <- outcome{err, time.Since(began)}
 		s.wake.Raise()
 	}()
 	return nil
+}
+
+type outcome struct {
+	err  error
+	took time.Duration
 }
 
 // awaitCommit returns the outcome of the commit in flight, if there is one.
@@ -42,12 +49,14 @@ func (s *shift) awaitCommit() error {
 	if s.inFlight == nil {
 		return nil
 	}
-	err := <-s.inFlight
-	s.inFlight, s.commitFailed = nil, err != nil
-	if err == nil {
+	o := <-s.inFlight
+	s.inFlight, s.commitFailed = nil, o.err != nil
+	s.size.note(o.took)
+	s.workspace.LimitCommits(s.size.bytes)
+	if o.err == nil {
 		s.noteCommit()
 	}
-	return err
+	return o.err
 }
 
 // commit is the whole protocol. It runs beside the loop, which meanwhile builds
@@ -106,6 +115,9 @@ const maxOverruns = 3
 func (s *shift) spill(batches []wire.Batch) error {
 	if err := s.awaitCommit(); err != nil {
 		return err
+	}
+	if ended(s.lease) {
+		return errLeaseLost
 	}
 	if s.spilledAt.IsZero() {
 		s.spilledAt = time.Now()

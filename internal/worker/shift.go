@@ -36,7 +36,7 @@ type shift struct {
 	turn int
 
 	// inFlight gets the outcome of the commit under way. It is nil if there is none.
-	inFlight           chan error
+	inFlight           chan outcome
 	sealedAt, shownAt  time.Time
 	waitingOnWriteback bool
 	commitFailed       bool
@@ -53,6 +53,7 @@ func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *gr
 		writeback: startWriteback(w.wake, w.noteStorage),
 	}
 	s.workspace = task.NewWorkspace(w.env.Plan, &host{ctx: ctx, env: w.env, log: w.log, spill: s.spill}, w.env.Limits)
+	s.workspace.LimitCommits(w.size.bytes)
 	w.pulse.workspace.Store(s.workspace)
 	defer w.pulse.rest()
 	err := s.loop()

@@ -30,8 +30,9 @@ type Worker struct {
 	// the first error in writing any.
 	closing sync.WaitGroup
 	storage atomic.Pointer[error]
-	// overruns belongs to the goroutine of Run. See maxOverruns.
+	// These belong to the goroutine of Run. See maxOverruns.
 	overruns int
+	size     commitSize
 
 	mu     sync.Mutex
 	orders orders
@@ -51,7 +52,10 @@ type orders struct {
 
 // New returns a worker with no tasks. id is its transactional id.
 func New(env *Env, id string) *Worker {
-	return &Worker{env: env, id: id, log: env.Logger.With("worker", id), wake: wake.New(), held: map[plan.TaskID]bool{}}
+	return &Worker{
+		size: newCommitSize(env.Limits.Commit, env.TransactionTimeout),
+		env:  env, id: id, log: env.Logger.With("worker", id), wake: wake.New(), held: map[plan.TaskID]bool{},
+	}
 }
 
 // Assign sets the worker's tasks, and returns at once. A task that is left out is

@@ -1,0 +1,26 @@
+package worker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestCommitsShrinkToFitASlowLinkAndGrowBack(t *testing.T) {
+	const most, timeout = 8 << 20, 10 * time.Second
+	size := newCommitSize(most, timeout)
+	run := func(bytesASecond int64) (timeouts int) {
+		for range 50 {
+			took := time.Duration(size.bytes) * time.Second / time.Duration(bytesASecond)
+			if took >= timeout {
+				timeouts++
+			}
+			size.note(min(took, timeout))
+		}
+		return timeouts
+	}
+	assert.Equal(t, 3, run(50<<10))
+	assert.Zero(t, run(100<<20))
+	assert.EqualValues(t, most, size.bytes)
+}
