@@ -14,6 +14,7 @@ import (
 var jobs = map[string]func(id string) *topology.Topology{
 	"count":    countJob,
 	"tumbling": tumblingJob,
+	"async":    asyncJob,
 
 	"tumbling flights": tumblingFlights.liveJob,
 	"hopping flights":  hoppingFlights.liveJob,

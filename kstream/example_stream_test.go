@@ -2,8 +2,11 @@ package kstream_test
 
 import (
 	"context"
+	"iter"
 	"log"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/kappa/kappa/internal/topotest"
 	"github.com/kappa/kappa/kappatest"
@@ -76,4 +79,39 @@ func ExampleGroupByKey() {
 
 	show(run(t, "ann=home", "null=home", "ann=cart"), numbers)
 	// Output: [ann=1 ann=2]
+}
+
+func ExampleFlatMapValuesSeq() {
+	t := topology.New()
+	kstream.FlatMapValuesSeq(kstream.From(t, in), func(_, line string) iter.Seq[string] { return strings.FieldsSeq(line) }).To(out)
+
+	show(run(t, "a=one two"), out)
+	// Output: [a=one a=two]
+}
+
+func ExampleFlatMapSeq() {
+	t := topology.New()
+	kstream.FlatMapSeq(kstream.From(t, in), func(author, followers string) iter.Seq2[string, string] {
+		return func(yield func(string, string) bool) {
+			for follower := range strings.FieldsSeq(followers) {
+				if !yield(follower, author) {
+					return
+				}
+			}
+		}
+	}).To(out)
+
+	show(run(t, "a=b c"), out)
+	// Output: [b=a c=a]
+}
+
+func ExampleAsyncMapValues() {
+	// This stands for a call to another service.
+	shout := func(_ context.Context, _, text string) (string, error) { return strings.ToUpper(text), nil }
+
+	t := topology.New()
+	kstream.AsyncMapValues(kstream.From(t, in), "shout", kstream.Async{Concurrency: 100, Timeout: time.Second}, shout).To(out)
+
+	show(run(t, "a=one", "b=two"), out)
+	// Output: [a=ONE b=TWO]
 }

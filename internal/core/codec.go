@@ -28,7 +28,7 @@ func NewCodec[T any](n *Node, s serde.Serde[T], topic string, isKey bool) *Codec
 	return &Codec[T]{
 		Context: serde.Context{Topic: topic, IsKey: isKey},
 		serde:   s, nulls: nulls, node: n,
-		flat: isFlat(reflect.TypeFor[T](), true), fixed: isFlat(reflect.TypeFor[T](), false),
+		flat: Flat[T](), fixed: isFlat(reflect.TypeFor[T](), false),
 	}
 }
 
@@ -103,6 +103,9 @@ func Retry(n *Node, attempt int, cause error) error {
 	}
 	return n.Task.Wait(n.Name, attempt, cause)
 }
+
+// Flat reports whether assigning a T copies all that could be changed in it.
+func Flat[T any]() bool { return isFlat(reflect.TypeFor[T](), true) }
 
 // isFlat reports whether assigning a t copies all that could be changed in it.
 func isFlat(t reflect.Type, allowStrings bool) bool {

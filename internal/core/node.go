@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/kappa/kappa/internal/state"
 )
@@ -36,9 +37,19 @@ type Task interface {
 	// Count adds one to a counter, and takes it back if the task stops at the
 	// record being handled, which the next start will meet again.
 	Count(counter *int64)
+	// Defer lets a node finish with the record being handled after its input has moved on.
+	// The node must do so by the end of its Flush.
+	Defer() Resume
+	// Pause backs off for about d before another attempt at an asynchronous call, unless ctx
+	// ends first. Any goroutine may call it. An error from it must end the task.
+	Pause(ctx context.Context, node string, attempt int, d time.Duration, cause error) error
 	// Err returns what ended the task, if anything has.
 	Err() error
 }
+
+// Resume runs fn as a part of the handling of a deferred record, so that a rejection is of that
+// record. After an error nothing can commit, since the record's offset has been passed.
+type Resume func(fn func() error) error
 
 // Progress is how far time has come on an edge.
 type Progress struct {
@@ -75,6 +86,8 @@ type Node struct {
 	// Tick runs what is due by the wall clock, and returns when more will be:
 	// End for never.
 	Tick func(now int64) (next int64, err error)
+	// Close ends what the operator has started, and waits for it.
+	Close func()
 
 	shared map[any]any
 }

@@ -31,6 +31,6 @@ func Expand[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc, rekey
 			return ended
 		}
 	})
-	out.Rekeyed = out.Rekeyed || rekeys
+	out.Rekeyed, out.Port.Node.Lends = out.Rekeyed || rekeys, true
 	return out
 }

@@ -36,7 +36,7 @@ func UpsertsFrom[K, V any](in *plan.Stream[K, V], name string) Upserts[K, V] {
 	in = ByKey(in, name)
 	nulls, _ := in.Values.(serde.NullAware[V])
 	// Tables keep values as they are given, and a processor may reuse the memory of those it forwards.
-	borrowed := in.Values != nil && followsProcessor(in.Port.Node)
+	borrowed := in.Values != nil && borrows(in.Port.Node)
 	out := Step(in, "upserts", true, func(n *core.Node, emit core.Emit[K, serde.Optional[V]]) core.Emit[K, V] {
 		values := core.NewCodec(n, in.Values, "", false)
 		return func(k K, v V, m *core.Meta) (err error) {
@@ -53,9 +53,9 @@ func UpsertsFrom[K, V any](in *plan.Stream[K, V], name string) Upserts[K, V] {
 	return Upserts[K, V]{out, in.Values}
 }
 
-// followsProcessor reports whether a custom processor's records reach n within one task.
-func followsProcessor(n *plan.Node) bool {
-	return n.Kind == "process" || slices.ContainsFunc(n.Inputs, followsProcessor)
+// borrows reports whether n's records may be in memory that a node before it will reuse.
+func borrows(n *plan.Node) bool {
+	return n.Lends || slices.ContainsFunc(n.Inputs, borrows)
 }
 
 // Keep makes a table of upserts. It passes each on at once, and has a store only if

@@ -54,7 +54,7 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 	}
 	n := in.Port.Node.Graph.Add("process", inputs...)
 	// The constructor may ask for punctuation, which nothing declares beforehand.
-	n.Name, n.Timed = name, true
+	n.Name, n.Timed, n.Lends = name, true, true
 	n.Require(build != nil, "its constructor")
 	for _, added := range d.added {
 		added(n, like)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kappa/kappa/internal/core"
 )
@@ -24,6 +25,7 @@ type Plan struct {
 
 	subOf  map[*Node]*Sub
 	topics map[uint32]string
+	shared sync.Map
 }
 
 // Sub is a sub-topology: nodes that pass records without Kafka, or share a store.
@@ -183,6 +185,13 @@ func (p *Plan) Sub(id string) *Sub {
 
 // SubOf returns the sub-topology that a node is in.
 func (p *Plan) SubOf(n *Node) *Sub { return p.subOf[n] }
+
+// Shared returns the one value that all of a node's tasks in this instance have in common,
+// which is the first that any of them offers.
+func Shared[T any](p *Plan, n *Node, offer *T) *T {
+	v, _ := p.shared.LoadOrStore(n, offer)
+	return v.(*T)
+}
 
 // GlobalTopics lists the topics of the global tables that some node reads.
 func (p *Plan) GlobalTopics() []string {

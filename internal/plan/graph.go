@@ -39,6 +39,8 @@ type Node struct {
 	Globals []string
 	// Strict says that its records are parts of a change of state, and cannot be skipped.
 	Strict bool
+	// Lends says that it may reuse the memory of a record once it has sent that on.
+	Lends bool
 	// Source is set on a node that reads a topic, which has no Inputs.
 	Source *Source
 	// Sink is the user's topic that the node writes, if it is always the same.

@@ -96,7 +96,12 @@ func (w *Worker) stores(id plan.TaskID) (stores []*storePartition) {
 }
 
 // Abort takes the worker down, losing all that is not committed.
-func (w *Worker) Abort() { w.run = run{} }
+func (w *Worker) Abort() {
+	for _, t := range w.tasks {
+		t.Close()
+	}
+	w.run = run{}
+}
 
 // Crash is [Worker.Abort] that also loses the worker's copies of its stores.
 func (w *Worker) Crash() {

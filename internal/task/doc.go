@@ -1,6 +1,7 @@
 // Package task runs one sub-topology on one partition. It has no I/O,
 // goroutines or clock of its own, so the worker, the test driver and the
-// simulation all drive the same code.
+// simulation all drive the same code. Only an asynchronous map works beside it,
+// between a record's arrival and the next seal.
 //
 // The owner's duties, in order:
 //
@@ -13,6 +14,6 @@
 //     meanwhile.
 //  4. Write committed changes to the backend, then call [Task.Release].
 //
-// After an error or a failed commit, drop the whole workspace and begin again
-// from what is committed. [Workspace.Intact] names the one exception.
+// After an error or a failed commit, close every task, drop the workspace and
+// begin again from what is committed. [Workspace.Intact] names the one exception.
 package task

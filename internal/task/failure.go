@@ -32,7 +32,7 @@ func (t *Task) fail(n *core.Node, m *core.Meta, cause error) error {
 func (t *Task) interrupt(node string, cause error) {
 	var m *core.Meta
 	if t.current != nil {
-		m = &t.current.meta
+		m = t.current.meta
 	}
 	if t.err == nil {
 		t.err = t.recordError(&core.Node{Name: node}, m, cause)
@@ -89,8 +89,8 @@ func (t *Task) recordError(n *core.Node, m *core.Meta, cause error) *processor.R
 			e.Position = processor.Position{Topic: topic, Partition: m.Source.Partition, Offset: m.Source.Offset}
 		}
 	}
-	if in := t.current; e.Topic == "" && in != nil {
-		e.Position = processor.Position{Topic: in.Partition.Topic, Partition: in.Partition.Index, Offset: in.records[0].Offset}
+	if c := t.current; e.Topic == "" && c != nil {
+		e.Position = processor.Position{Topic: c.in.Partition.Topic, Partition: c.in.Partition.Index, Offset: c.record.Offset}
 	}
 	return e
 }
@@ -106,8 +106,8 @@ func (t *Task) deadLetter(failure *processor.RecordError) error {
 	if err != nil {
 		return err
 	}
-	r := t.current.records[0]
-	if t.current.spec.Writer != nil {
+	r := *t.current.record
+	if t.current.in.spec.Writer != nil {
 		var m core.Meta
 		if value, err := envelope.Open(r.Value, &m); err == nil {
 			r.Value, r.Time = value, m.Time

@@ -31,6 +31,7 @@ type Input struct {
 	// meta is that of records[0], if decoded.
 	meta    core.Meta
 	decoded bool
+	head    handled
 	// end is the last stable offset last heard of, or -1.
 	end int64
 	// high is a high watermark that the input was found short of. Unlike end, it takes
@@ -54,7 +55,7 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 		Partition: part, task: t, spec: spec, topicID: core.TopicID(part.Topic), timing: spec.Node.Source.Timing,
 		mark: cfg.Marks[part], end: -1, bound: core.End, active: t.now,
 	}
-	in.fed = in.mark.Next
+	in.fed, in.head = in.mark.Next, handled{in: in, meta: &in.meta}
 	if spec.Node.Source.First {
 		in.loadTo = -1
 	}
@@ -171,7 +172,10 @@ func (in *Input) deliver() error {
 	return nil
 }
 
-func (in *Input) begin() { in.task.current, in.task.counted = in, in.task.counted[:0] }
+func (in *Input) begin() {
+	in.head.record = &in.records[0]
+	in.task.current, in.task.counted = &in.head, in.task.counted[:0]
+}
 
 // finish ends the handling of the head record. If that failed after having an
 // effect, nothing in the workspace may commit.

@@ -98,8 +98,14 @@ func (t *Task) open(cfg Config) error {
 }
 
 // Close takes the task out of its workspace. Whatever it has not sealed is lost,
-// so unless the workspace is being dropped, seal first.
+// so unless the workspace is being dropped, seal first. It cancels asynchronous calls,
+// and waits for them to return.
 func (t *Task) Close() {
+	for _, n := range t.nodes {
+		if n.Close != nil {
+			n.Close()
+		}
+	}
 	for _, s := range t.stores {
 		s.Close()
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/wire"
 )
 
 // Task is one sub-topology on one partition.
@@ -27,11 +28,20 @@ type Task struct {
 	busy bool
 	// changed says that there is something to commit.
 	changed bool
-	// current is the input whose head is being handled, if any.
-	current *Input
+	// current is the record being handled, if any.
+	current *handled
 	// counted has the counters that it has raised.
 	counted []raise
-	err     error
+	// deferrals rises whenever a record is put off or taken up again.
+	deferrals uint64
+	err       error
+}
+
+// handled is a record as it was read.
+type handled struct {
+	in     *Input
+	record *wire.Record
+	meta   *core.Meta
 }
 
 // raise is what the current record has added to a counter.
@@ -201,9 +211,9 @@ func (t *Task) tick() error {
 }
 
 // effects rises whenever a task of the workspace writes a record, or this one
-// changes a store.
+// changes a store or defers a record.
 func (t *Task) effects() uint64 {
-	n := t.ws.outbox.Added()
+	n := t.ws.outbox.Added() + t.deferrals
 	for _, s := range t.stores {
 		n += s.Writes()
 	}

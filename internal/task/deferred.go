@@ -1,0 +1,47 @@
+package task
+
+import (
+	"context"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+)
+
+// Pacer is a [Host] that has a say in how asynchronous calls back off. Under any other host
+// they wait for as long as they ask.
+type Pacer interface {
+	// Pause is called, on the call's own goroutine, after an attempt that will be repeated. It
+	// returns how long to wait instead of d. An error ends the task.
+	Pause(node string, attempt int, d time.Duration, cause error) (time.Duration, error)
+}
+
+func (e *environment) Pause(ctx context.Context, node string, attempt int, d time.Duration, cause error) (err error) {
+	if pacer, ok := e.ws.host.(Pacer); ok {
+		if d, err = pacer.Pause(node, attempt, d, cause); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func (e *environment) Defer() core.Resume {
+	var kept *handled
+	if c := e.current; c != nil {
+		// The input reuses the memory of both, but not the bytes that they refer to.
+		record, meta := *c.record, *c.meta
+		kept = &handled{c.in, &record, &meta}
+	}
+	e.deferrals++
+	return func(fn func() error) error {
+		outer := e.current
+		e.current = kept
+		e.deferrals++
+		err := fn()
+		e.current, e.ws.broken = outer, e.ws.broken || err != nil
+		return err
+	}
+}
