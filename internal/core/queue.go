@@ -1,6 +1,11 @@
 package core
 
-import "github.com/kappa/kappa/internal/state"
+import (
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa/internal/state"
+)
 
 // Queue is a section whose keys are a tag, a time and any bytes, and which is
 // consumed from its earliest row. It remembers where that is, so that neither
@@ -14,7 +19,17 @@ type Queue[V any] struct {
 	head    *state.Row[V]
 	known   bool
 	scratch []byte
+
+	// handling is set from a Pop until the next look at the head. reached is the highest key
+	// popped since a row was put at any other time, and setbacks counts the rows since then whose
+	// handling put one that is no higher.
+	handling, setBack bool
+	reached           string
+	setbacks          int
 }
+
+// maxSetbacks is where rows that keep putting each other back are taken for an endless loop.
+const maxSetbacks = 1_000_000
 
 // NewQueue opens the queue under a one-byte tag.
 func NewQueue[V any](store *state.Store, tag string, codec state.Codec[V]) (*Queue[V], error) {
@@ -33,6 +48,11 @@ func SplitQueueKey(key string) (time int64, rest string) { return TimeAt(key, 1)
 
 // Added must be called with each key that is put into Rows.
 func (q *Queue[V]) Added(key []byte) {
+	if !q.handling {
+		q.reached, q.setbacks = "", 0
+	} else if string(key) <= q.reached {
+		q.setBack = true
+	}
 	if string(key) < q.floor {
 		q.floor = string(key)
 	}
@@ -57,6 +77,13 @@ func (q *Queue[V]) Delete(key string) {
 
 // Head returns the earliest row, or nil if there is none.
 func (q *Queue[V]) Head() (*state.Row[V], error) {
+	if q.setBack {
+		q.setbacks++
+	}
+	if q.handling, q.setBack = false, false; q.setbacks >= maxSetbacks {
+		return nil, fmt.Errorf("timers have set others %d times over without getting past %s; a timer that repeats must set a later time than its own",
+			q.setbacks, Time(TimeAt(q.reached, 1)).Format(time.RFC3339Nano))
+	}
 	if !q.known {
 		head, err := q.Rows.First(q.floor)
 		if err != nil {
@@ -83,5 +110,8 @@ func (q *Queue[V]) Next() (int64, error) {
 func (q *Queue[V]) Pop() (time int64, rest string) {
 	key := q.head.Key()
 	q.Delete(key)
+	if q.handling = true; key > q.reached {
+		q.reached, q.setbacks = key, 0
+	}
 	return SplitQueueKey(key)
 }

@@ -25,6 +25,9 @@ const (
 // function of the log, and is complete once the table's watermark has passed t, so the record
 // waits until then. It waits no longer if the table is idle, and is then counted apart.
 func JoinAsOf[K, V, R, Out any](in *plan.Stream[K, V], table *Versioned[K, R], name string, j Join[K, V, R, Out]) *plan.Stream[K, Out] {
+	if n := zeroSide(name, nodeOfStream(in), nodeOfVersioned(table)); n != nil {
+		return faultyStream[K, Out](n)
+	}
 	keys := table.Stream.Keys
 	in = align(in, layoutOf(table.Stream), name, j.KeepLeft)
 	n := joinNode("as-of-join", name, in, table.Stream, j.Combine != nil)

@@ -19,6 +19,9 @@ import (
 //	            |                        |
 //	            +---> resolve <- [answers]
 func JoinForeign[K, L, F, R, Out any](left *plan.Table[K, L], right *plan.Table[F, R], name string, foreignKey func(K, L) (F, bool), j Join[K, L, R, Out]) *plan.Table[K, Out] {
+	if n := zeroSide(name, nodeOfTable(left), nodeOfTable(right)); n != nil {
+		return faultyTable[K, Out](n)
+	}
 	keys, foreignKeys := left.Changes.Keys, right.Changes.Keys
 	rowSerde := referrerSerde[L, R]{left.Values, right.Values}
 

@@ -29,6 +29,9 @@ const tagUnmatchable = "x"
 // the later time and origin, and the left record's source and headers. A record stays until
 // every partner that is not late must have come, and only then is it known to be unmatched.
 func JoinStreams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R], name string, reach Reach, j Join[K, L, R, Out]) *plan.Stream[K, Out] {
+	if n := zeroSide(name, nodeOfStream(left), nodeOfStream(right)); n != nil {
+		return faultyStream[K, Out](n)
+	}
 	want := common(left, right)
 	left, right = align(left, want, name+"-left", j.KeepLeft), align(right, want, name+"-right", j.KeepRight)
 	n := joinNode("join", name, left, right, j.Combine != nil)

@@ -102,6 +102,9 @@ const (
 // stores would not do: they run ahead of their changes, so the old value of a result
 // could not be told, and a later aggregate would retract what it was never given.
 func JoinTables[K, L, R, Out any](left *plan.Table[K, L], right *plan.Table[K, R], name string, j Join[K, L, R, Out]) *plan.Table[K, Out] {
+	if n := zeroSide(name, nodeOfTable(left), nodeOfTable(right)); n != nil {
+		return faultyTable[K, Out](n)
+	}
 	keys := left.Changes.Keys
 	n := joinNode("table-join", name, left.Changes, right.Changes, j.Combine != nil)
 	n.AddStore(name, "both sides of a table join")

@@ -10,6 +10,9 @@ import (
 
 // JoinTable joins each record to its key's row as the table has it then.
 func JoinTable[K, V, R, Out any](in *plan.Stream[K, V], table *plan.Table[K, R], name string, j Join[K, V, R, Out]) *plan.Stream[K, Out] {
+	if n := zeroSide(name, nodeOfStream(in), nodeOfTable(table)); n != nil {
+		return faultyStream[K, Out](n)
+	}
 	in = align(in, layoutOf(table.Changes), name, j.KeepLeft)
 	out := lookUpEach(in, name, func(k K, _ V) (K, bool) { return k, true }, true, j, func(w *plan.Wiring) (*core.View[K, R], error) {
 		return table.View(w.Node)
@@ -26,6 +29,11 @@ func JoinTable[K, V, R, Out any](in *plan.Stream[K, V], table *plan.Table[K, R],
 
 // JoinGlobal joins each record to the row of a global table that key names.
 func JoinGlobal[K, V, G, R, Out any](in *plan.Stream[K, V], table *Global[G, R], key func(K, V) (G, bool), j Join[K, V, R, Out]) *plan.Stream[K, Out] {
+	if in == nil && table != nil {
+		n := table.Graph.Add("lookup")
+		n.Faultf("its stream is a zero value; make it with kstream.From or another operator")
+		return faultyStream[K, Out](n)
+	}
 	out := lookUpEach(in, "", key, false, j, func(w *plan.Wiring) (*core.View[G, R], error) { return table.View(w.Node), nil })
 	out.Port.Node.Require(key != nil, "its key function")
 	table.ReadBy(out.Port.Node)
