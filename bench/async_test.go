@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -54,18 +55,38 @@ func BenchmarkAsync(b *testing.B) {
 		return string(body), err
 	}
 
-	var plain, async float64
+	var plain, async, bare float64
 	for b.Loop() {
+		bare = bareRate(b, concurrency, get)
 		plain = callRate(b, 400, get, kstream.TryMapValues)
-		async = callRate(b, 40_000, get, func(s textStream, fn remoteCall) textStream {
+		async = callRate(b, 20_000, get, func(s textStream, fn remoteCall) textStream {
 			return kstream.AsyncMapValues(s, "call", kstream.Async{Concurrency: concurrency}, fn)
 		})
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(plain, "plain-records/s")
 	b.ReportMetric(async, "async-records/s")
+	b.ReportMetric(bare, "bare-calls/s")
 	b.ReportMetric(async/plain, "times")
-	require.GreaterOrEqual(b, async/plain, 50.0, "%.0f records a second against %.0f", async, plain)
+	require.GreaterOrEqual(b, async/plain, 50.0, "%.0f records a second against %.0f; without kappa the machine makes %.0f calls", async, plain, bare)
+}
+
+// bareRate returns the calls a second that goroutines make with nothing else to do, which is the ceiling.
+func bareRate(b *testing.B, goroutines int, call remoteCall) float64 {
+	b.Helper()
+	const each = 50
+	var group sync.WaitGroup
+	began := time.Now()
+	for range goroutines {
+		group.Go(func() {
+			for range each {
+				_, err := call(b.Context(), "", "")
+				assert.NoError(b, err)
+			}
+		})
+	}
+	group.Wait()
+	return float64(goroutines*each) / time.Since(began).Seconds()
 }
 
 // callRate returns the records a second, from the first call until all results are committed.
