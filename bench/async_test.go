@@ -120,6 +120,11 @@ func callRate(b *testing.B, records int, call remoteCall, step func(textStream, 
 	}()
 	require.Eventually(b, func() bool { return app.Status().Counts.Written >= int64(records) }, 3*time.Minute, 10*time.Millisecond)
 	rate := float64(records) / time.Since(began()).Seconds()
-	require.Len(b, kafkatest.ReadCommitted(b, brokers, out.Name()), records)
+	// A commit's markers reach the partitions a little after it has returned.
+	written := 0
+	for deadline := time.Now().Add(time.Minute); written < records && time.Now().Before(deadline); {
+		written = len(kafkatest.ReadCommitted(b, brokers, out.Name()))
+	}
+	require.Equal(b, records, written)
 	return rate
 }
