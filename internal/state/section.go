@@ -14,6 +14,9 @@ import (
 // maxPreload bounds what one section reads ahead when it opens, in bytes.
 const maxPreload = 32 << 20
 
+// firstGuess is the size that values are taken to have before any has been encoded.
+const firstGuess = 1 << 10
+
 // Section is the rows of a store whose keys start with one prefix. Its methods
 // take whole keys, prefix included, and keep none of the slices passed to them.
 type Section[V any] struct {
@@ -35,6 +38,9 @@ type Section[V any] struct {
 
 	used    usage
 	scratch []byte
+	// typical is the mean size of the values last sealed. A new row counts as that large
+	// until it is encoded.
+	typical int32
 }
 
 // NewSection opens the part of store under prefix, and reads its highest keys
@@ -45,7 +51,7 @@ func NewSection[V any](store *Store, prefix string, codec Codec[V]) (*Section[V]
 	if err != nil {
 		return nil, err
 	}
-	s := &Section[V]{store: store, codec: codec, prefix: prefix, pinned: map[string]*Row[V]{}, clean: lru}
+	s := &Section[V]{store: store, codec: codec, prefix: prefix, pinned: map[string]*Row[V]{}, clean: lru, typical: firstGuess}
 	store.sections = append(store.sections, s)
 	store.cache.sections = append(store.cache.sections, s)
 	return s, s.preload()
@@ -120,6 +126,9 @@ func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
 func (s *Section[V]) Create(r *Row[V]) {
 	r.decoded = true
 	s.setLive(r, true)
+	if r.raw == nil {
+		s.setSize(r, r.measure()+2*s.typical)
+	}
 }
 
 // Put sets the key's value without reading the old one. The section keeps v.
@@ -252,8 +261,9 @@ func (s *Section[V]) move(r *Row[V], to place) {
 	}
 }
 
-func (s *Section[V]) resize(r *Row[V]) {
-	size := r.measure()
+func (s *Section[V]) resize(r *Row[V]) { s.setSize(r, r.measure()) }
+
+func (s *Section[V]) setSize(r *Row[V], size int32) {
 	grown := int64(size - r.size)
 	r.size = size
 	switch {
@@ -286,11 +296,13 @@ func (s *Section[V]) evict() bool {
 
 func (s *Section[V]) seal(seq uint64, changes []Change) ([]Change, error) {
 	changes = slices.Grow(changes, len(s.dirty))
+	var live, size int
 	for _, r := range s.dirty {
 		if r.live {
 			if _, err := s.Bytes(r); err != nil {
 				return nil, err
 			}
+			live, size = live+1, size+len(r.raw)
 		}
 		r.dirty, r.Mark = false, 0
 		switch {
@@ -301,6 +313,9 @@ func (s *Section[V]) seal(seq uint64, changes []Change) ([]Change, error) {
 			// The row came and went within one commit.
 			s.move(r, loose)
 		}
+	}
+	if live > 0 {
+		s.typical = int32(size / live)
 	}
 	clear(s.dirty)
 	s.dirty = s.dirty[:0]

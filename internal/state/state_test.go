@@ -135,3 +135,16 @@ func TestDamagedRowIsReported(t *testing.T) {
 	_, err := state.NewSection(f.store, "", core.Text{})
 	require.ErrorContains(t, err, "delete the state directory")
 }
+
+func TestNewRowsCountAsLargeAsTheLastOnesBeforeTheyAreEncoded(t *testing.T) {
+	f := newFixture(t, 1<<30)
+	rows := f.section("")
+	for _, size := range []int{900, 10} {
+		value := strings.Repeat("x", size)
+		rows.Put([]byte("a"+value[:size/100]), 0, value)
+		f.seal()
+		rows.Put([]byte("b"+value[:size/100]), 0, value)
+		require.InDelta(t, 2*size, f.cache.Dirty(), 300)
+		f.seal()
+	}
+}
