@@ -2,8 +2,6 @@ package changelog
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,8 +22,17 @@ type Replica struct {
 	broken  error
 	applied atomic.Uint64
 
-	mu      sync.Mutex
-	pending map[string]pendingRow
+	// viewing is held for reading during each View, and for writing while Flush takes its batch.
+	viewing sync.RWMutex
+	// ordering is held by the View that is moving rows from pending to ordered.
+	ordering sync.Mutex
+
+	mu sync.Mutex
+	// A key's row is in the first of these that has the key, or else in the shard. Only
+	// pending changes in place. The last three may be nil: see view.go.
+	pending, moving map[string]pendingRow
+	ordered         *orderedRows
+	flushing        *batch
 	// at and seq are where the shard will be once pending is written.
 	at  checkpoint
 	seq uint64
@@ -33,8 +40,8 @@ type Replica struct {
 
 type pendingRow struct {
 	row []byte
-	// created says that the shard has no row for the key, so that a delete
-	// cancels this one and costs nothing.
+	// created says that nothing beneath this row has one for the key, so that a
+	// delete cancels it and costs nothing.
 	created bool
 }
 
@@ -81,26 +88,33 @@ func (r *Replica) Flush() error {
 	if r.broken != nil {
 		return r.broken
 	}
-	r.mu.Lock()
-	pending, at, seq := r.pending, r.at, r.seq
-	if at == r.written {
-		r.mu.Unlock()
+	b, at, seq := r.takeBatch()
+	if b == nil {
 		return nil
 	}
-	r.pending = make(map[string]pendingRow, len(pending)/2)
-	r.mu.Unlock()
-
-	changes := make([]store.Change, 0, len(pending))
-	for key, p := range pending {
-		changes = append(changes, store.Change{Key: key, Value: p.row})
-	}
-	slices.SortFunc(changes, func(a, b store.Change) int { return strings.Compare(a.Key, b.Key) })
-	if err := r.shard.Write(changes, at.bytes()); err != nil {
+	if err := r.shard.Write(b.changes(), at.bytes()); err != nil {
 		// A later checkpoint would claim the changes that were just lost.
 		r.broken = fmt.Errorf("writing the local copy of %s: %w", r.Partition, err)
 		return r.broken
 	}
 	r.written = at
 	r.applied.Store(seq)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flushing = nil
 	return nil
+}
+
+// takeBatch returns all that awaits writing and where that leaves the shard, or nil.
+func (r *Replica) takeBatch() (*batch, checkpoint, uint64) {
+	r.viewing.Lock()
+	defer r.viewing.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.at == r.written {
+		return nil, r.at, r.seq
+	}
+	r.flushing = newBatch(r.pending, r.ordered)
+	r.pending, r.ordered = make(map[string]pendingRow, len(r.pending)/2), nil
+	return r.flushing, r.at, r.seq
 }
