@@ -9,20 +9,6 @@ import (
 	"github.com/kappa/kappa/store"
 )
 
-// Lacks returns how many offsets [Restorer.Restore] would have to read, as far as that
-// can be told without changing anything.
-func (s *Restorer) Lacks(t Target) int64 {
-	var stored []byte
-	shard, err := s.Database.Shard(ShardName(t.Partition))
-	if err == nil {
-		stored, err = shard.Checkpoint()
-	}
-	if at, ok := parseCheckpoint(stored); err == nil && ok && t.doubt(at, time.Now()) == "" {
-		return t.End - at.Next
-	}
-	return t.End - t.Start
-}
-
 // Follow takes the next chunk of a changelog that another instance writes, and returns
 // the memory that it holds until the next Flush.
 func (r *Replica) Follow(c kafka.Chunk) (held int, err error) {

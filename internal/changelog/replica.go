@@ -36,6 +36,12 @@ type Replica struct {
 	// at and seq are where the shard will be once pending is written.
 	at  checkpoint
 	seq uint64
+	// term counts its owners. tail is the bytes that Resume has added to pending, and to tails.
+	term  int
+	tail  int64
+	tails *atomic.Int64
+	// unwritten says that the shard may lack rows from before the present term.
+	unwritten atomic.Bool
 }
 
 type pendingRow struct {
@@ -48,8 +54,8 @@ type pendingRow struct {
 // ShardName returns the name of a changelog partition's shard in the backend.
 func ShardName(p wire.Partition) string { return p.String() }
 
-// Source returns the replica's flushed contents.
-func (r *Replica) Source() state.Source { return r.shard }
+// Source returns what a task reads: all but the commits that it has yet to see applied.
+func (r *Replica) Source() state.Source { return source{r} }
 
 // Next returns the changelog offset that the replica has everything before.
 func (r *Replica) Next() int64 {
@@ -88,33 +94,45 @@ func (r *Replica) Flush() error {
 	if r.broken != nil {
 		return r.broken
 	}
-	b, at, seq := r.takeBatch()
-	if b == nil {
-		return nil
+	t := r.takeBatch()
+	if t.batch != nil {
+		if err := r.shard.Write(t.batch.changes(), t.at.bytes()); err != nil {
+			// A later checkpoint would claim the changes that were just lost.
+			r.broken = fmt.Errorf("writing the local copy of %s: %w", r.Partition, err)
+			return r.broken
+		}
+		r.written = t.at
 	}
-	if err := r.shard.Write(b.changes(), at.bytes()); err != nil {
-		// A later checkpoint would claim the changes that were just lost.
-		r.broken = fmt.Errorf("writing the local copy of %s: %w", r.Partition, err)
-		return r.broken
-	}
-	r.written = at
-	r.applied.Store(seq)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.flushing = nil
+	if r.flushing = nil; t.term == r.term {
+		r.applied.Store(t.seq)
+		r.unwritten.Store(false)
+	}
+	if t.tail > 0 {
+		r.tails.Add(-t.tail)
+	}
 	return nil
 }
 
-// takeBatch returns all that awaits writing and where that leaves the shard, or nil.
-func (r *Replica) takeBatch() (*batch, checkpoint, uint64) {
+// taken is all that awaited writing, if anything did, and where that leaves the replica.
+type taken struct {
+	batch *batch
+	at    checkpoint
+	seq   uint64
+	term  int
+	tail  int64
+}
+
+func (r *Replica) takeBatch() taken {
 	r.viewing.Lock()
 	defer r.viewing.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.at == r.written {
-		return nil, r.at, r.seq
+	t := taken{at: r.at, seq: r.seq, term: r.term, tail: r.tail}
+	if r.tail = 0; r.at != r.written {
+		t.batch = newBatch(r.pending, r.ordered)
+		r.flushing, r.pending, r.ordered = t.batch, make(map[string]pendingRow, len(r.pending)/2), nil
 	}
-	r.flushing = newBatch(r.pending, r.ordered)
-	r.pending, r.ordered = make(map[string]pendingRow, len(r.pending)/2), nil
-	return r.flushing, r.at, r.seq
+	return t
 }

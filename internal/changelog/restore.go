@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/kafka"
@@ -31,6 +32,9 @@ type Restorer struct {
 	meters map[wire.Partition]*meter
 	// resets counts how often each shard has been begun afresh.
 	resets map[wire.Partition]int
+	// parked is by shard, and tails is the bytes that resumed replicas hold. See resume.go.
+	parked map[string]*parking
+	tails  atomic.Int64
 }
 
 // Target is the changelog partition to restore.
@@ -73,9 +77,13 @@ func (s *Restorer) Restore(ctx context.Context, t Target) (*Replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("restoring %s: %w", t.Partition, err)
 	}
+	s.logRestored(t, from, records, began)
+	return r, nil
+}
+
+func (s *Restorer) logRestored(t Target, from, records int64, began time.Time) {
 	s.Logger.Info("restored state", "changelog", t.Partition.String(), "from", from, "to", t.End,
 		"records", records, "took", time.Since(began).Round(time.Millisecond))
-	return r, nil
 }
 
 // read gives r the records in [from, until). It writes half a batch while it gathers
@@ -93,8 +101,8 @@ func (s *Restorer) read(ctx context.Context, r *Replica, from, until int64, m *m
 	err = s.Client.Read(ctx, r.Partition, from, until, func(c kafka.Chunk) error {
 		for i := range c.Records {
 			rec := &c.Records[i]
-			if rec.Key == nil || len(rec.Key) > store.MaxKeySize+maxPrefix || len(rec.Value) > store.MaxValueSize {
-				return fmt.Errorf("offset %d has no key, or is too large, so kappa did not write it; only this application may write to its changelogs", rec.Offset)
+			if err := checkRecord(rec); err != nil {
+				return err
 			}
 			size, value := len(rec.Key)+pendingOverhead, row(rec)
 			if old, ok := rows[string(rec.Key)]; ok {

@@ -43,6 +43,7 @@ func (r *reclaimer) sweep(now time.Time) error {
 		visit := func() {
 			since, seen := unused[name]
 			switch {
+			case r.env.Restorer.Parked(name) != nil:
 			case !seen:
 				r.unused[name] = now
 			case now.Sub(since) < r.after:

@@ -60,14 +60,9 @@ func (k *Keeper) close(c *taskCopy) {
 		k.fetcher.Remove(l.Partition)
 	}
 	c.cancel()
-	k.closing.Go(func() {
+	k.writing.Go(func() {
 		<-c.opened
-		if err := c.state.Close(); err != nil {
-			select {
-			case k.closeErrs <- err:
-			default:
-			}
-		}
+		k.noteWrite(k.env.Release(&c.state)())
 	})
 }
 
@@ -84,11 +79,14 @@ func (k *Keeper) advance(c *taskCopy, now time.Time) error {
 		}
 		c.following, k.probeAt = true, time.Time{}
 		for _, r := range c.state.Replicas {
-			c.logs = append(c.logs, &log{Replica: r, end: -1, tombstones: k.env.Topics.TombstoneRetention(r.Partition.Topic)})
+			c.logs = append(c.logs, &log{Replica: r, end: -1, changed: true, tombstones: k.env.Topics.TombstoneRetention(r.Partition.Topic)})
 			k.fetcher.Add(r.Partition, r.Next())
 		}
 	}
 	for _, l := range c.logs {
+		if k.held >= k.budget {
+			break
+		}
 		chunk, ok := k.fetcher.Take(l.Partition)
 		if !ok {
 			continue

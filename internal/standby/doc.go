@@ -2,7 +2,6 @@
 // standbys, and warm-ups for tasks that are to move here. See [Keeper].
 //
 // A copy is first restored as a task's state is, a few at a time. Then it joins the others
-// on one fetcher. It holds its task's place in the [worker.Gate], and passes nothing on in
-// memory: when the task arrives, the copy is written out and closed, and the worker
-// restores the little that is left, as it would after a restart.
+// on one fetcher. It holds its task's place in the [worker.Gate] until the task arrives. The worker
+// then takes the replicas over, and reads the little that is left.
 package standby

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/changelog"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/wake"
@@ -38,7 +40,7 @@ type Status struct {
 // concurrent use.
 type Keeper struct {
 	env *worker.Env
-	// budget is for rows that are not yet written, and again for fetched records.
+	// budget is for each of: fetched records, rows being gathered, and rows being written.
 	budget int
 	// caughtUp is called when an awaited copy has caught up. It must not block.
 	caughtUp func()
@@ -56,15 +58,16 @@ type Keeper struct {
 	copies           map[plan.TaskID]*taskCopy
 	held             int
 	flushAt, probeAt time.Time
-	closing          sync.WaitGroup
-	closeErrs        chan error
+	flushing         atomic.Bool
+	writing          sync.WaitGroup
+	writeErrs        chan error
 }
 
 // New returns a keeper with no tasks.
 func New(env *worker.Env, budget int, caughtUp func()) *Keeper {
 	return &Keeper{
 		env: env, budget: budget, caughtUp: caughtUp, woken: wake.New(), turns: worker.NewTurns(Restores),
-		copies: map[plan.TaskID]*taskCopy{}, closeErrs: make(chan error, 1),
+		copies: map[plan.TaskID]*taskCopy{}, writeErrs: make(chan error, 1),
 	}
 }
 
@@ -97,11 +100,11 @@ func (k *Keeper) Run(ctx context.Context) error {
 		k.close(c)
 	}
 	k.fetcher.Close()
-	k.closing.Wait()
+	k.writing.Wait()
 	k.show(time.Now())
 	select {
-	case closeErr := <-k.closeErrs:
-		return errors.Join(err, closeErr)
+	case writeErr := <-k.writeErrs:
+		return errors.Join(err, writeErr)
 	default:
 		return err
 	}
@@ -116,10 +119,9 @@ func (k *Keeper) loop(ctx context.Context) error {
 				return fmt.Errorf("keeping a copy of task %s: %w", c.id, err)
 			}
 		}
-		if k.held >= k.budget || now.After(k.flushAt) {
-			if err := k.flush(); err != nil {
-				return err
-			}
+		if full := k.held >= k.budget; (full || now.After(k.flushAt)) && k.flush() && full {
+			// Some chunks were left untaken.
+			k.woken.Raise()
 		}
 		k.show(now)
 		if now.After(k.probeAt) {
@@ -133,7 +135,7 @@ func (k *Keeper) loop(ctx context.Context) error {
 		case <-k.fetcher.Ready():
 		case <-k.woken:
 		case <-tick:
-		case err := <-k.closeErrs:
+		case err := <-k.writeErrs:
 			return err
 		case <-ctx.Done():
 			return nil
@@ -157,20 +159,39 @@ func (k *Keeper) followOrders(ctx context.Context) {
 	}
 }
 
-func (k *Keeper) flush() error {
+// flush begins to write out the copies, unless the last flush is still at it. The loop must
+// not wait for the backend, as a task may be waiting for the loop.
+func (k *Keeper) flush() bool {
+	if k.flushing.Load() {
+		return false
+	}
+	var changed []*changelog.Replica
 	for _, c := range k.copies {
 		for _, l := range c.logs {
-			if !l.changed {
-				continue
+			if l.changed {
+				changed, l.changed = append(changed, l.Replica), false
 			}
-			if err := l.Flush(); err != nil {
-				return err
-			}
-			l.changed = false
 		}
 	}
 	k.held, k.flushAt = 0, time.Now().Add(flushInterval)
-	return nil
+	k.flushing.Store(true)
+	k.writing.Go(func() {
+		for _, r := range changed {
+			k.noteWrite(r.Flush())
+		}
+		k.flushing.Store(false)
+		k.woken.Raise()
+	})
+	return true
+}
+
+func (k *Keeper) noteWrite(err error) {
+	if err != nil {
+		select {
+		case k.writeErrs <- err:
+		default:
+		}
+	}
 }
 
 // probe asks for the changelogs' ends. Reaching those is what shows that a copy has

@@ -39,3 +39,14 @@ func (h *host) Wait(node string, attempt int, cause error) error {
 		return h.ctx.Err()
 	}
 }
+
+// Pause is called on the goroutine of an asynchronous call that is to be tried again.
+func (h *host) Pause(node string, attempt int, d time.Duration, cause error) (time.Duration, error) {
+	if attempt%10 == 3 {
+		h.log.Warn("an asynchronous call keeps failing", "node", node, "attempt", attempt+1, "cause", cause)
+	}
+	return d, nil
+}
+
+// Spill writes output ahead of its commit.
+func (h *host) Spill(batches []wire.Batch) error { return h.spill(batches) }

@@ -75,16 +75,15 @@ func (e *Env) open(ctx context.Context, sl *slot) (err error) {
 	if err != nil {
 		return err
 	}
-	var sum, lacking int64
+	sum, short := int64(0), true
 	for _, t := range targets {
-		sum += t.End
-		lacking += e.Restorer.Lacks(t)
+		sum, short = sum+t.End, short && e.Restorer.Short(t)
 	}
 	if last.Stores == storesChecksum(sl.sub) && sum < last.Changelog {
 		return Mismatch(e.Plan.App, "the changelogs %v had reached offset %d in all and now end at %d, so state has been deleted",
 			e.Plan.Changelogs(sl.sub, sl.id.Partition), last.Changelog, sum)
 	}
-	if lacking > shortTail {
+	if !short {
 		done()
 		if done, err = e.Gate.restoring.take(ctx); err != nil {
 			return err

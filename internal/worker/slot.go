@@ -145,9 +145,13 @@ func (s *shift) closeSlots(slots []*slot) {
 		closed[sl], ids = true, append(ids, sl.id)
 	}
 	s.closing.Go(func() {
+		var writes []func() error
 		for _, sl := range slots {
 			<-sl.opened
-			s.noteStorage(sl.state.Close())
+			writes = append(writes, s.env.Release(&sl.state))
+		}
+		for _, write := range writes {
+			s.noteStorage(write())
 		}
 	})
 	s.slots = slices.DeleteFunc(s.slots, func(sl *slot) bool { return closed[sl] })

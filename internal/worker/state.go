@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/kappa/kappa/internal/changelog"
@@ -11,10 +10,6 @@ import (
 	"github.com/kappa/kappa/internal/wire"
 )
 
-// shortTail is the most changelog offsets that a task reads without waiting for its turn
-// among the long restores.
-const shortTail = 20_000
-
 // State is a hold on one task's local state. The zero value holds nothing.
 type State struct {
 	// Replicas has one for each store, once they are restored.
@@ -22,20 +17,18 @@ type State struct {
 	unlock   func()
 }
 
-// Close writes out what is committed, so that it serves whoever opens the task here next.
-func (s *State) Close() error {
-	var errs []error
-	for _, r := range s.Replicas {
-		errs = append(errs, r.Flush())
-	}
+// Release lets go of the state. The result writes out what is committed, and need not be
+// waited for by whoever opens the task here next.
+func (e *Env) Release(s *State) (write func() error) {
+	write = e.Restorer.Park(s.Replicas)
 	if s.unlock != nil {
 		s.unlock()
 	}
-	return errors.Join(errs...)
+	return write
 }
 
 // OpenCopy restores the state of a task that runs elsewhere, up to where its changelogs end
-// when its turn comes. Close state whatever the outcome.
+// when its turn comes. Release state whatever the outcome.
 func (e *Env) OpenCopy(ctx context.Context, id plan.TaskID, turns Turns, state *State) (err error) {
 	if state.unlock, err = e.Gate.lock(id).take(ctx); err != nil {
 		return err
@@ -105,7 +98,7 @@ func (e *Env) targets(ctx context.Context, id plan.TaskID, lineage uint64) ([]ch
 
 func (e *Env) restore(ctx context.Context, targets []changelog.Target, state *State) error {
 	for _, t := range targets {
-		r, err := e.Restorer.Restore(ctx, t)
+		r, err := e.Restorer.Resume(ctx, t)
 		if err != nil {
 			return err
 		}

@@ -82,6 +82,10 @@ func (w *writeback) add(replicas []*changelog.Replica) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.replicas = append(w.replicas, replicas...)
+	// They may have been resumed with a tail.
+	if len(replicas) > 0 {
+		w.note()
+	}
 }
 
 func (w *writeback) remove(replicas []*changelog.Replica) {
