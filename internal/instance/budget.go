@@ -1,6 +1,9 @@
 package instance
 
 import (
+	"slices"
+
+	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/standby"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/worker"
@@ -17,17 +20,22 @@ type budget struct {
 	globals            int
 }
 
-// budget gives out sixteenths: four to the backend; two each to fetched records and to
+// budget gives out sixteenths: eight to the backend; one each to fetched records and to
 // commits, which are held twice, one being worked on and one on its way; two to restores
 // and standbys; one to global tables if there are any; and the rest to the caches.
 func (in *Instance) budget() budget {
 	sixteenth, workers := in.cfg.Memory/16, int64(in.cfg.Workers)
-	b := budget{backend: 4 * sixteenth, fetch: int(sixteenth / workers)}
-	cache := 6 * sixteenth
+	// Small batches are slow, so they get more where that is little, or there is no state.
+	batch := max(sixteenth/2/workers, min(sixteenth/workers, 1<<20))
+	if !slices.ContainsFunc(in.plan.Subs, func(sub *plan.Sub) bool { return len(sub.Stores) > 0 }) {
+		batch = sixteenth / workers
+	}
+	b := budget{backend: 8 * sixteenth, fetch: int(batch)}
+	cache := 4 * sixteenth
 	if len(in.plan.GlobalTopics()) > 0 {
 		b.globals, cache = int(sixteenth), cache-sixteenth
 	}
-	b.limits = task.Limits{Cache: cache / workers, Commit: sixteenth / workers, Lead: in.cfg.MaxLead}
+	b.limits = task.Limits{Cache: cache / workers, Commit: batch, Lead: in.cfg.MaxLead}
 	b.restore = int(2 * sixteenth / (worker.Restores + standby.Restores + 1))
 	b.following = b.restore / 2
 	return b

@@ -197,7 +197,7 @@ func (s *shift) catchUp(now time.Time) error {
 	if pinned > cache/2 {
 		s.writeback.hurry()
 	}
-	s.waitingOnWriteback = pinned > cache
+	s.waitingOnWriteback = pinned > cache-cache/8 // the rest is for clean rows
 	s.pulse.waitOnStorage(s.waitingOnWriteback, now)
 	return nil
 }

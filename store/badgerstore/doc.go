@@ -57,5 +57,5 @@
 // while it was out of descriptors.
 //
 // The memory given to the backend is a target. Badger does not bound what
-// compactions take, which under heavy writes can be twice that.
+// compactions take, for which half of it is set aside.
 package badgerstore

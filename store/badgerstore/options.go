@@ -15,8 +15,8 @@ import (
 // Options tunes the backend. The zero value suits most applications.
 type Options struct {
 	// Databases is the size of the pool. Each database applies writes on one
-	// core and needs at least 64 MiB. The default is one for every two cores,
-	// from 1 to 4, as far as each can have 128 MiB of the backend's memory.
+	// core and needs at least 128 MiB. The default is one for every two cores,
+	// from 1 to 4, as far as each can have 256 MiB of the backend's memory.
 	// Shards that exist stay where they are when it changes.
 	Databases int
 	// Compress turns on Snappy for newly written tables, and gives a quarter
@@ -43,6 +43,8 @@ type backend struct {
 }
 
 func (b backend) Open(env store.Environment) (store.Database, error) {
+	// Under heavy writes, compactions take as much again as is planned for.
+	env.Memory /= 2
 	size := b.options.Databases
 	if size < 0 {
 		return nil, fmt.Errorf("badgerstore: Options.Databases is %d: want at least 1, or 0 for the default", size)
