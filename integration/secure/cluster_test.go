@@ -20,7 +20,7 @@ import (
 
 var (
 	withKafka = flag.Bool("kafka", false, "start a secured Kafka, which needs Java")
-	firstPort = flag.Int("port", 49092, "with -kafka, the first of four ports")
+	firstPort = flag.Int("port", 32092, "with -kafka, the first of four ports")
 )
 
 const (

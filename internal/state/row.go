@@ -61,6 +61,12 @@ func storedRow[V any](key string, raw []byte) (*Row[V], error) {
 // measure takes a decoded value to be as large as its bytes.
 func (r *Row[V]) measure() int32 { return int32(rowOverhead + len(r.key) + 2*len(r.raw)) }
 
+// undecode lets go of the value of a row that is encoded.
+func (r *Row[V]) undecode() {
+	var zero V
+	r.Value, r.decoded = zero, false
+}
+
 // Load makes a live row's Value valid.
 func (s *Section[V]) Load(r *Row[V]) error {
 	if r.decoded || !r.live {

@@ -297,12 +297,17 @@ func (s *Section[V]) evict() bool {
 func (s *Section[V]) seal(seq uint64, changes []Change) ([]Change, error) {
 	changes = slices.Grow(changes, len(s.dirty))
 	var live, size int
+	// Rows pile up when each is changed once and the backend is busy, and short of memory too.
+	crowded := s.store.cache.Pinned() > s.store.cache.limit/2
 	for _, r := range s.dirty {
 		if r.live {
 			if _, err := s.Bytes(r); err != nil {
 				return nil, err
 			}
 			live, size = live+1, size+len(r.raw)
+			if crowded {
+				r.undecode()
+			}
 		}
 		r.dirty, r.Mark = false, 0
 		switch {
