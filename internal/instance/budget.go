@@ -30,7 +30,8 @@ func (in *Instance) budget() budget {
 	if !slices.ContainsFunc(in.plan.Subs, func(sub *plan.Sub) bool { return len(sub.Stores) > 0 }) {
 		batch = sixteenth / workers
 	}
-	b := budget{backend: 8 * sixteenth, fetch: int(batch)}
+	// A fetcher also keeps spare buffers.
+	b := budget{backend: 8 * sixteenth, fetch: int(batch * 2 / 3)}
 	cache := 4 * sixteenth
 	if len(in.plan.GlobalTopics()) > 0 {
 		b.globals, cache = int(sixteenth), cache-sixteenth

@@ -49,6 +49,8 @@ type cursor struct {
 	filled bool
 	// pinned is the size of all the answers that the chunk points into.
 	pinned int
+	// size is the chunk's own, and taken that of the chunk before it, while that is in use.
+	size, taken int
 
 	// expansion is the memory that a fetched byte was last seen to take.
 	expansion float64

@@ -18,6 +18,10 @@ type FetcherConfig struct {
 	// still gets through, and the first answer of a partition that compresses
 	// more than sixteenfold overshoots. Default 32 MiB.
 	MaxBytes int
+	// Rationed keeps near that budget however many partitions have batches larger than their
+	// shares. A chunk then counts until Take is next called for its partition, and the owner
+	// must call [Fetcher.Urge] before it waits for records.
+	Rationed bool
 }
 
 // Chunk is the next stretch of a partition.
@@ -58,6 +62,9 @@ type Fetcher struct {
 	mu      sync.Mutex
 	cursors map[wire.Partition]*cursor
 	sources map[string]*source
+	// held is the size of all cursors' chunks, taken or not. See ration.go.
+	held            int
+	rationed, urged bool
 }
 
 // signal wakes one goroutine, now or when it next waits.
@@ -76,6 +83,7 @@ func (s signal) raise() {
 func (c *Client) NewFetcher(cfg FetcherConfig) *Fetcher {
 	f := &Fetcher{
 		client:   c,
+		rationed: cfg.Rationed,
 		budget:   cmp.Or(max(cfg.MaxBytes, 0), 32<<20),
 		ready:    newSignal(),
 		unrouted: newSignal(),
@@ -112,6 +120,7 @@ func (f *Fetcher) remove(p wire.Partition) {
 	if c := f.cursors[p]; c != nil {
 		c.detach()
 		delete(f.cursors, p)
+		f.free(c.size + c.taken)
 	}
 }
 
@@ -125,7 +134,11 @@ func (f *Fetcher) Take(p wire.Partition) (Chunk, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c := f.cursors[p]
-	if c == nil || !c.filled {
+	if c == nil {
+		return Chunk{}, false
+	}
+	f.free(c.taken)
+	if c.taken, c.size = c.size, 0; !c.filled {
 		return Chunk{}, false
 	}
 	chunk := c.chunk

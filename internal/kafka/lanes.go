@@ -88,8 +88,9 @@ func (f *Fetcher) plan(s *source, l lane) []leg {
 	defer f.mu.Unlock()
 	share, total := f.share(), 0
 	var legs []leg
+	var expected float64
 	for c := range s.cursors {
-		if !c.wants(l, share) {
+		if !c.wants(l, share) || l == quickLane && !f.admits(c, expected) {
 			continue
 		}
 		next := leg{cursor: c, offset: c.offset, epoch: c.epoch, limit: c.limit(share)}
@@ -101,7 +102,7 @@ func (f *Fetcher) plan(s *source, l lane) []leg {
 		if total += next.limit; l == quickLane && total > maxFetchBytes && len(legs) > 0 {
 			break
 		}
-		legs = append(legs, next)
+		legs, expected = append(legs, next), expected+float64(next.limit)*c.expansion
 	}
 	due := time.Now().Add(laneWaits[l])
 	for i := range legs {
@@ -228,7 +229,7 @@ func (f *Fetcher) accept(c *cursor, g *leg, answerSize int, progress bool) {
 		return
 	}
 	if len(g.records) > 0 {
-		c.pinned += answerSize
+		c.pinned, c.size, f.held = c.pinned+answerSize, c.size+g.size, f.held+g.size
 	}
 	if len(c.chunk.Records) == 0 && len(g.records) > 0 {
 		c.chunk.Records = g.records
@@ -238,6 +239,7 @@ func (f *Fetcher) accept(c *cursor, g *leg, answerSize int, progress bool) {
 	}
 	c.chunk.Next, c.chunk.Stable, c.chunk.High = g.next, g.stable, g.high
 	if moved || !c.answered {
+		f.urged = false
 		f.ready.raise()
 	}
 	c.answered, c.filled = true, true

@@ -49,7 +49,7 @@ func (w *Worker) runShift(ctx context.Context, producer *txn.Producer, lease *gr
 	defer cancel()
 	s := &shift{
 		Worker: w, ctx: ctx, commitCtx: commitCtx, lease: lease, producer: producer,
-		fetcher:   w.env.Client.NewFetcher(kafka.FetcherConfig{MaxBytes: w.env.FetchBytes}),
+		fetcher:   w.env.Client.NewFetcher(kafka.FetcherConfig{MaxBytes: w.env.FetchBytes, Rationed: true}),
 		writeback: startWriteback(w.wake, w.noteStorage),
 	}
 	s.workspace = task.NewWorkspace(w.env.Plan, &host{ctx: ctx, env: w.env, log: w.log, spill: s.spill}, w.env.Limits)
@@ -115,6 +115,9 @@ func (s *shift) loop() error {
 		}
 		if worked {
 			continue
+		}
+		if !s.stalled() && slices.ContainsFunc(s.slots, (*slot).starved) {
+			s.fetcher.Urge()
 		}
 		timer.Reset(s.sleepTime(now, commitAt))
 		select {

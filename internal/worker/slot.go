@@ -122,6 +122,11 @@ func (sl *slot) drained() bool {
 	return false
 }
 
+// starved reports that an input has nothing to read, and might.
+func (sl *slot) starved() bool {
+	return sl.task != nil && slices.ContainsFunc(sl.task.Inputs(), (*task.Input).Hungry)
+}
+
 // behind reports that the task could go on at once if its records had arrived.
 func (sl *slot) behind() bool {
 	return sl.task != nil && !sl.unborn && !sl.task.Paused() &&
