@@ -125,7 +125,9 @@ var errBroken = errors.New("an error has left work half done, which must not com
 // Commit is what has to be committed atomically.
 type Commit struct {
 	// Seq numbers a workspace's commits from 1.
-	Seq    uint64
+	Seq uint64
+	// Bytes is its size, as Limits.Commit counts it.
+	Bytes  int64
 	Output outbox.Parcel
 	// Tasks has every task that did anything. Each one's marks are committed,
 	// even if they are unchanged, since that is what fences its output.
@@ -150,7 +152,7 @@ func (w *Workspace) Seal(now int64) (*Commit, error) {
 	}
 	defer w.leave()
 	w.seq++
-	c := &Commit{Seq: w.seq}
+	c := &Commit{Seq: w.seq, Bytes: w.outbox.Bytes() + w.cache.Dirty()}
 	for _, t := range w.tasks {
 		if !t.changed {
 			continue

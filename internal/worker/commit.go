@@ -33,15 +33,16 @@ func (s *shift) seal() error {
 	go func() {
 		began := time.Now()
 		err := s.commit(c, slots)
-		done <- outcome{err, time.Since(began)}
+		done <- outcome{err, c.Bytes, time.Since(began)}
 		s.wake.Raise()
 	}()
 	return nil
 }
 
 type outcome struct {
-	err  error
-	took time.Duration
+	err   error
+	bytes int64
+	took  time.Duration
 }
 
 // awaitCommit returns the outcome of the commit in flight, if there is one.
@@ -51,7 +52,7 @@ func (s *shift) awaitCommit() error {
 	}
 	o := <-s.inFlight
 	s.inFlight, s.commitFailed = nil, o.err != nil
-	s.size.note(o.took)
+	s.size.note(o.bytes, o.took)
 	s.workspace.LimitCommits(s.size.bytes)
 	if o.err == nil {
 		s.noteCommit()

@@ -16,12 +16,15 @@ func newCommitSize(most int64, timeout time.Duration) commitSize {
 	return commitSize{bytes: most, most: most, timeout: timeout}
 }
 
-// note takes the time of a commit, whether or not it succeeded.
-func (s *commitSize) note(took time.Duration) {
+// note takes the size and time of a commit, whether or not it succeeded. A small one that is
+// slow shows slow brokers, with which smaller commits would only fall further behind.
+func (s *commitSize) note(bytes int64, took time.Duration) {
 	switch {
-	case took > s.timeout/2:
-		s.bytes = max(s.bytes/4, min(leastCommit, s.most))
-	case took < s.timeout/8:
+	case took < s.timeout/4:
 		s.bytes = min(s.bytes*2, s.most)
+	case took < s.timeout/2:
+		s.bytes = min(s.bytes+s.bytes/2, s.most)
+	case took > s.timeout*3/4 && bytes > 2*leastCommit:
+		s.bytes = min(max(bytes/4, leastCommit), s.bytes)
 	}
 }

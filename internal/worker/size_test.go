@@ -16,11 +16,19 @@ func TestCommitsShrinkToFitASlowLinkAndGrowBack(t *testing.T) {
 			if took >= timeout {
 				timeouts++
 			}
-			size.note(min(took, timeout))
+			size.note(size.bytes, min(took, timeout))
 		}
 		return timeouts
 	}
 	assert.Equal(t, 3, run(50<<10))
 	assert.Zero(t, run(100<<20))
 	assert.EqualValues(t, most, size.bytes)
+
+	size.note(1000, timeout)
+	assert.EqualValues(t, most, size.bytes, "an outage is not the size's fault")
+	size.note(most, timeout)
+	for range 10 {
+		size.note(size.bytes, timeout/3)
+	}
+	assert.EqualValues(t, most, size.bytes, "nor are brokers that are slow at any size")
 }
