@@ -86,9 +86,10 @@ func (b *bench) fill(ctx context.Context, name string, megabytes int) (c *counte
 	if c.producer, err = kappa.NewProducer(ctx, updates(c.app), kappa.Config{ID: c.app, Brokers: b.seeds}); err != nil {
 		return nil, err
 	}
+	producer := c.producer
 	b.background.Go(func() {
 		<-ctx.Done()
-		_ = c.producer.Close() // Everything has been acknowledged, or the run has failed.
+		_ = producer.Close() // Everything has been acknowledged, or the run has failed.
 	})
 	if err := c.send(ctx, c.keys, 8, func(i int) int { return i }); err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func runCommand(ctx context.Context) error {
 	flag.IntVar(&o.records, "records", 2_000_000, "input records for partitions")
 	flag.DurationVar(&o.observe, "observe", 15*time.Second, "how long the slow function and the idle instance are watched")
 	flag.DurationVar(&o.settle, "settle", 3*time.Second, "how long the load runs before and after each change")
-	flag.DurationVar(&o.patience, "patience", 20*time.Minute, "the longest wait for any one step")
+	flag.DurationVar(&o.patience, "patience", time.Hour, "the longest wait for any one step")
 	flag.Parse()
 	if o.brokers == "" || flag.NArg() == 0 {
 		return errors.New("give -brokers, and then any of restart, rebalance, failover, memory and partitions")
