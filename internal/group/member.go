@@ -85,7 +85,11 @@ type Member struct {
 	ticket   uint64
 	// announced says that the coordinator may have heard of this member.
 	announced bool
-	lease     *Lease
+	// settled says that a round has been completed under the member id, so that the id
+	// outlasts the coordinator. strays counts joins without an id that went unanswered.
+	settled bool
+	strays  int
+	lease   *Lease
 	// granted says that the handler has been given lease.
 	granted bool
 }
@@ -147,12 +151,26 @@ func (m *Member) participate(ctx context.Context) error {
 		case errors.Is(err, sarama.ErrIllegalGeneration):
 			m.loseLease("the group moved on without this member")
 		case errors.Is(err, sarama.ErrUnknownMemberId), errors.Is(err, sarama.ErrGroupIDNotFound):
-			m.identity.MemberID = ""
+			m.identity.MemberID, m.settled = "", false
 			m.loseLease("the coordinator no longer knows this member")
+		case errors.Is(err, sarama.ErrFencedInstancedId) && m.fencedByItself():
+			m.identity.MemberID, m.settled = "", false
+			m.loseLease("the coordinator has this instance under another member id")
 		default:
 			return err
 		}
 	}
+}
+
+// fencedByItself reports whether the other member id may be this instance's own. A new
+// coordinator knows only that of the last completed round, and a join that was given up
+// gets a new one if it arrives after its resend.
+func (m *Member) fencedByItself() bool {
+	if !m.settled {
+		return true
+	}
+	m.strays--
+	return m.strays >= 0
 }
 
 // handlerError keeps a Handler's failure from being taken for the coordinator's.
@@ -188,6 +206,7 @@ func (m *Member) rebalance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.settled = true
 	if assignment == nil || assignment.ticket != m.ticket {
 		m.replaceLease("the leader did not see this member's subscription")
 		m.Rejoin()

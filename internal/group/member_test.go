@@ -394,3 +394,27 @@ func TestFailuresThatRejoiningCannotCure(t *testing.T) {
 		require.ErrorContains(t, a.err, fmt.Sprintf("group %q: other consumers", r.cfg.Group))
 	})
 }
+
+func TestAMemberThatIsFencedByItsOwnJoinRejoins(t *testing.T) {
+	t.Parallel()
+	t.Run("a new coordinator has its predecessor's id", func(t *testing.T) {
+		cluster := faulty.Start(t)
+		cluster.Refuse(kmsg.SyncGroup, kerr.FencedInstanceID, 1)
+		newRig(t, cluster.ListenAddrs()).start("a", "a").await("a?")
+	})
+	t.Run("a join that was given up arrives late", func(t *testing.T) {
+		cluster := faulty.Start(t)
+		cluster.LoseAnswer(kmsg.JoinGroup)
+		m := newRig(t, cluster.ListenAddrs()).start("a", "a")
+		first := <-m.grants
+		cluster.Refuse(kmsg.Heartbeat, kerr.FencedInstanceID, 1)
+		for g := range m.grants {
+			if g.lease != first.lease && m.losses.Load() > 0 {
+				break
+			}
+		}
+		cluster.Refuse(kmsg.Heartbeat, kerr.FencedInstanceID, -1)
+		<-m.done
+		require.ErrorContains(t, m.err, "same identity")
+	})
+}

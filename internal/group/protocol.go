@@ -46,7 +46,9 @@ func (m *Member) join(ctx context.Context, subscription envelope) (*sarama.JoinG
 	var resp *sarama.JoinGroupResponse
 	err := m.patient().Do(ctx, "join", func(b *sarama.Broker) (err error) {
 		if resp, err = b.JoinGroup(req); err != nil || resp.Err == sarama.ErrNoError {
-			m.announced = true
+			if m.announced = true; err != nil && req.MemberId == "" {
+				m.strays++
+			}
 			return err
 		}
 		if resp.Err == sarama.ErrMemberIdRequired {
