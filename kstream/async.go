@@ -34,7 +34,7 @@ func (a Async) calling() op.Calling {
 	var faults []error
 	check := func(ok bool, field string, value any, want string) {
 		if !ok {
-			faults = append(faults, fmt.Errorf("Async.%s is %v; it must be %s, or 0 for the default", field, value, want))
+			faults = append(faults, fmt.Errorf("Async.%s is %v; it must be %s, or 0 for the default", field, value, want)) //nolint:staticcheck // it begins with a type's name
 		}
 	}
 	check(a.Concurrency >= 0 && a.Concurrency <= maxConcurrency, "Concurrency", a.Concurrency, "from 1 to 100,000")

@@ -33,7 +33,7 @@ func TestAZeroSideOfAJoinIsAFault(t *testing.T) {
 
 	_, err := top.Describe()
 	for _, want := range []string{`"a": its right`, `"b": its left`, `"c": its right`, `"d": its right`, `"e": its left`, `"f": its right`} {
-		assert.ErrorContains(t, err, want+" side is a zero value")
+		require.ErrorContains(t, err, want+" side is a zero value")
 	}
 	assert.ErrorContains(t, err, "its stream is a zero value")
 }
