@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa/internal/topotest"
 	"github.com/kappa/kappa/kstream"

@@ -184,7 +184,10 @@ func TestConcurrentReadsSeeWholeCommitsAndNeverGoBack(t *testing.T) {
 	})
 	all.Go(func() {
 		for applied.Load() < commits {
-			assert.NoError(t, r.Flush())
+			if err := r.Flush(); err != nil {
+				t.Error(err)
+				return
+			}
 			runtime.Gosched()
 		}
 	})
