@@ -15,7 +15,7 @@ var ErrInputLost = errors.New("input is lost")
 
 // recoverInput gets an input going again after a fetch has failed for good, or says why
 // it cannot.
-func (s *shift) recoverInput(sl *slot, in *task.Input, cause error) error {
+func (s *shift) recoverInput(in *task.Input, cause error) error {
 	p, at := in.Partition, in.Position()
 	if !errors.Is(cause, kafka.ErrOffsetOutOfRange) {
 		return fmt.Errorf("reading %s at offset %d: %w", p, at, cause)
@@ -36,7 +36,7 @@ func (s *shift) recoverInput(sl *slot, in *task.Input, cause error) error {
 			"start over under a new Config.ID", ErrInputLost, p, at)
 	case committed[p].Next > at:
 		return fmt.Errorf("%w: another instance has read %s further, and what it read has been removed", txn.ErrInterrupted, p)
-	case !skipsLost(sl, p.Topic):
+	case !in.SkipsLost():
 		return fmt.Errorf("%w: offsets %d to %d of %s were removed before they were read, by retention or by hand; "+
 			"to go on without them give the source topic WithSkipLostInput, or start over under a new Config.ID", ErrInputLost, at, start-1, p)
 	}
@@ -46,13 +46,4 @@ func (s *shift) recoverInput(sl *slot, in *task.Input, cause error) error {
 		s.fetcher.Add(p, in.Position())
 	}
 	return nil
-}
-
-func skipsLost(sl *slot, topic string) bool {
-	for _, in := range sl.sub.Inputs {
-		if in.Topic == topic {
-			return in.Writer == nil && in.Node.Source.SkipLost
-		}
-	}
-	return false
 }

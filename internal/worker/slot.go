@@ -78,7 +78,7 @@ func (s *shift) feed(sl *slot) (fed bool, err error) {
 			continue
 		}
 		if chunk.Err != nil && chunk.Next <= in.Position() {
-			if err := s.recoverInput(sl, in, chunk.Err); err != nil {
+			if err := s.recoverInput(in, chunk.Err); err != nil {
 				return false, err
 			}
 			fed = true
