@@ -16,6 +16,10 @@ type Bucket interface {
 	// or not at all, and never if content fails. Put does not use content after it
 	// has returned.
 	Put(ctx context.Context, name string, content io.Reader) error
+	// Create is Put for a name that is free. Otherwise it changes nothing, and the error
+	// wraps [io/fs.ErrExist]. Of several calls at once for one name, at most one succeeds.
+	// The file sink rests on that; snapshots do not use it.
+	Create(ctx context.Context, name string, content []byte) error
 	// Get opens an object. If there is none, the error wraps [io/fs.ErrNotExist].
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 	// List returns the objects directly in a directory, in any order. A directory

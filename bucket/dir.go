@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -60,6 +61,20 @@ func detach(do func() error) <-chan error {
 }
 
 func (d directory) Put(ctx context.Context, name string, content io.Reader) error {
+	return d.write(ctx, name, content, os.Rename)
+}
+
+// Create needs a file system with hard links: unlike a rename, a link replaces nothing.
+func (d directory) Create(ctx context.Context, name string, content []byte) error {
+	return d.write(ctx, name, bytes.NewReader(content), func(temp, final string) error {
+		if err := os.Link(temp, final); err != nil {
+			return err
+		}
+		return remove(temp)
+	})
+}
+
+func (d directory) write(ctx context.Context, name string, content io.Reader, publish func(temp, final string) error) error {
 	local, err := d.locate(name)
 	if err != nil {
 		return err
@@ -67,7 +82,7 @@ func (d directory) Put(ctx context.Context, name string, content io.Reader) erro
 	r, w := io.Pipe()
 	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
 	written := detach(func() error {
-		err := writeFile(local, r)
+		err := writeFile(local, r, publish)
 		r.CloseWithError(err)
 		return err
 	})
@@ -81,10 +96,10 @@ func (d directory) Put(ctx context.Context, name string, content io.Reader) erro
 	}
 }
 
-// writeFile makes the file appear by a rename, once its content is on disk.
-func writeFile(name string, content io.Reader) error {
+// writeFile makes the file appear through publish, once its content is on disk.
+func writeFile(name string, content io.Reader, publish func(temp, final string) error) error {
 	dir := filepath.Dir(name)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
 	temp := filepath.Join(dir, fmt.Sprintf("%s%016x", unfinished, rand.Uint64()))
@@ -96,12 +111,34 @@ func writeFile(name string, content io.Reader) error {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(temp, name)
+		err = publish(temp, name)
 	}
 	if err != nil {
 		return errors.Join(err, remove(temp))
 	}
+	syncDir(dir)
 	return nil
+}
+
+// makeDir is [os.MkdirAll] for directories that must outlast a loss of power.
+func makeDir(dir string) error {
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(parent); err != nil {
+		return err
+	}
+	defer syncDir(parent)
+	return os.MkdirAll(dir, 0o777)
+}
+
+// syncDir puts a directory's names on disk, where the system can: Windows and some mounts cannot.
+func syncDir(dir string) {
+	if f, err := os.Open(dir); err == nil {
+		_ = f.Sync()
+		_ = f.Close()
+	}
 }
 
 func (d directory) Get(ctx context.Context, name string) (io.ReadCloser, error) {

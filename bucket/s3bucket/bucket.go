@@ -43,6 +43,8 @@ func (b *Bucket) failure(action, name string, err error) error {
 	case "":
 	case minio.NoSuchKey:
 		err = fs.ErrNotExist
+	case minio.PreconditionFailed:
+		err = fs.ErrExist
 	default:
 		err = fmt.Errorf("%s: %w", code, err)
 	}

@@ -40,6 +40,15 @@ func (b *Bucket) Put(ctx context.Context, name string, content io.Reader) error 
 	return b.failure("put", name, err)
 }
 
+// Create implements [bucket.Bucket] by one request with If-None-Match, which the service
+// must check as it stores the object. Amazon S3 does, and SeaweedFS 4.18.
+func (b *Bucket) Create(ctx context.Context, name string, content []byte) error {
+	var options minio.PutObjectOptions
+	options.SetMatchETagExcept("*")
+	_, err := b.core.PutObject(ctx, b.name, b.key(name), bytes.NewReader(content), int64(len(content)), digest(content), "", options)
+	return b.failure("create", name, err)
+}
+
 // putParts uploads a full buffer, and then the rest through the same buffer.
 func (b *Bucket) putParts(ctx context.Context, key string, buffer []byte, rest io.Reader) (err error) {
 	id, err := b.core.NewMultipartUpload(ctx, b.name, key, minio.PutObjectOptions{})

@@ -6,7 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -24,6 +27,7 @@ const Part = 5 << 20
 func Run(t *testing.T, open func(*testing.T) bucket.Bucket) {
 	for name, test := range map[string]func(*testing.T, bucket.Bucket){
 		"ObjectsComeBackWhole":        roundTrip,
+		"OneOfManyCreatesWins":        create,
 		"ListingIsOfOneDirectory":     listing,
 		"FailedPutPublishesNothing":   failedPut,
 		"SweepSparesWhatIsInProgress": sweep,
@@ -71,6 +75,23 @@ func roundTrip(t *testing.T, b bucket.Bucket) {
 	}
 	_, err := b.Get(t.Context(), "d/object")
 	require.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func create(t *testing.T, b bucket.Bucket) {
+	for round := range 10 {
+		name, errs := "d/"+strconv.Itoa(round), make([]error, 8)
+		var wg sync.WaitGroup
+		for i := range errs {
+			wg.Go(func() { errs[i] = b.Create(t.Context(), name, []byte{byte(i)}) })
+		}
+		wg.Wait()
+		winner := slices.Index(errs, nil)
+		require.NotEqual(t, -1, winner, "%v", errs)
+		for _, err := range slices.Delete(errs, winner, winner+1) {
+			require.ErrorIs(t, err, fs.ErrExist)
+		}
+		assert.Equal(t, []byte{byte(winner)}, Read(t, b, name))
+	}
 }
 
 func listing(t *testing.T, b bucket.Bucket) {
