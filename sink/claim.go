@@ -1,0 +1,86 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/wake"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/serde"
+)
+
+const (
+	commitTimeout      = 2 * time.Second
+	warnEvery          = 10 * time.Second
+	minPause, maxPause = 20 * time.Millisecond, 5 * time.Second
+)
+
+// claim is an instance's hold on one partition, in one generation. One goroutine uses it.
+type claim struct {
+	*instance
+	part    wire.Partition
+	member  kafka.Member
+	fetcher *kafka.Fetcher
+	// ready is raised when the fetcher may have something for the partition.
+	ready  wake.Signal
+	warned time.Time
+}
+
+// commit sets the group's offset, even if ctx has just ended. The next commit, or the
+// partition's next owner, makes up for a failure.
+func (c *claim) commit(ctx context.Context, at position) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	defer cancel()
+	err := c.client.CommitOffsetsAs(ctx, c.group, c.member, map[wire.Partition]wire.Offset{c.part: {Next: at.Next, Metadata: at.String()}})
+	if err != nil && !kafka.Superseded(err) {
+		c.warn("could not commit the sink's group offset; going on", err)
+	}
+}
+
+// warn logs at most once in warnEvery.
+func (c *claim) warn(message string, err error) {
+	if time.Since(c.warned) >= warnEvery {
+		c.warned = time.Now()
+		c.log.Warn(message, "topic", c.topic, "partition", c.part.Index, "error", err)
+	}
+}
+
+// attempt calls the user's code once. A timeout comes back as [serde.ErrTryAgain].
+func (c *claim) attempt(ctx context.Context, call func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	err := core.Do(func() error { return call(limited) })
+	// A socket that was given the deadline may notice it before the context does.
+	if deadline, _ := limited.Deadline(); err != nil && !time.Now().Before(deadline) {
+		return fmt.Errorf("%w: no answer within Options.Timeout, %v: %w", serde.ErrTryAgain, c.Timeout, err)
+	}
+	return err
+}
+
+// retry repeats a call while it asks for that. The pause is a fraction of the time spent failing.
+func (c *claim) retry(ctx context.Context, call func() error) error {
+	var since time.Time
+	for {
+		err := call()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !errors.Is(err, serde.ErrTryAgain):
+			return err
+		case since.IsZero():
+			since = time.Now()
+		}
+		c.warn("the sink is held up; retrying", err)
+		pause := min(max(time.Since(since)/3, minPause), maxPause)
+		if !sleep(ctx, pause-rand.N(pause/4)) {
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package sink
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/topology"
+)
+
+// Func sends one record to another system, which should ignore an idempotency key that it
+// has seen. A key is 32 hexadecimal digits. Func is called for several partitions at once,
+// and its errors are treated as a [Target]'s.
+type Func[K, V any] func(ctx context.Context, idempotencyKey string, r Record[K, V]) error
+
+// Deliver is [Run] for a system that cannot keep a position. It calls send at least once for
+// each record, one at a time within a partition. The position is the group's offset, so after
+// a crash or a rebalance about a second's records are sent again, with the same keys.
+func Deliver[K, V any](ctx context.Context, topic topology.Topic[K, V], send Func[K, V], cfg kappa.Config, o Options) error {
+	if send == nil {
+		return errors.New("sink.Deliver was given no function")
+	}
+	return run(ctx, topic, delivery[K, V]{send}, cfg, o)
+}
+
+// deliveryCommitEvery bounds what is sent again when a batch takes long.
+const deliveryCommitEvery = time.Second
+
+// delivery is the destination of [Deliver].
+type delivery[K, V any] struct{ send Func[K, V] }
+
+func (delivery[K, V]) identify(c *claim, r *wire.Record) string {
+	var source []byte
+	if c.IdempotentByKey && r.Key != nil {
+		source = fmt.Appendf(nil, "1 key %s %s", c.name, r.Key)
+	} else {
+		source = fmt.Appendf(nil, "1 position %s %s %s %d %d", c.name, c.topic, c.topicID, c.part.Index, r.Offset)
+	}
+	sum := sha256.Sum256(source)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (delivery[K, V]) load(ctx context.Context, c *claim) (string, error) {
+	offsets, err := c.client.CommittedOffsets(ctx, c.group, []wire.Partition{c.part}, false)
+	offset, found := offsets[c.part]
+	if found && offset.Metadata == "" {
+		// Kafka's own tool has set it.
+		return c.at(offset.Next).String(), nil
+	}
+	return offset.Metadata, err
+}
+
+func (d delivery[K, V]) write(ctx context.Context, c *claim, b Batch[K, V]) (string, error) {
+	committed := time.Now()
+	for _, r := range b.Records {
+		err := c.retry(ctx, func() error {
+			if time.Since(committed) >= deliveryCommitEvery {
+				c.commit(ctx, c.at(r.Offset))
+				committed = time.Now()
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return c.attempt(ctx, func(ctx context.Context) error { return d.send(ctx, r.idempotencyKey, r) })
+		})
+		if err != nil {
+			c.commit(ctx, c.at(r.Offset))
+			return "", &processor.RecordError{Position: r.Position, Node: c.name, Err: err}
+		}
+	}
+	return b.To, nil
+}

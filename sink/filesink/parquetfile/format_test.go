@@ -1,0 +1,35 @@
+package parquetfile_test
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/sinktest"
+	"github.com/kappa/kappa/sink/filesink/parquetfile"
+)
+
+type row struct {
+	Key   string `parquet:"key"`
+	Share int64  `parquet:"share"`
+}
+
+func TestRowsComeBackAndAPanicIsNamed(t *testing.T) {
+	format := parquetfile.Format(func(r sinktest.Record) row { return row{r.Key, 100 / r.Value} })
+	var file bytes.Buffer
+	require.NoError(t, format.Encode(&file, sinktest.Batch("", "a", 2, 5).Records))
+	rows, err := parquet.Read[row](bytes.NewReader(file.Bytes()), int64(file.Len()))
+	require.NoError(t, err)
+	assert.Equal(t, []row{{"2", 50}, {"5", 20}}, rows)
+
+	sinktest.Refused(t, format.Encode(io.Discard, sinktest.Batch("", "a", 2, 0).Records), 0)
+}
+
+func TestARowMustBeAStruct(t *testing.T) {
+	format := parquetfile.Format(func(r sinktest.Record) int64 { return r.Value })
+	require.ErrorContains(t, format.Encode(io.Discard, sinktest.Batch("", "a", 1).Records), "schema")
+}

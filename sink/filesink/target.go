@@ -1,0 +1,84 @@
+package filesink
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/kappa/kappa/bucket"
+	"github.com/kappa/kappa/sink"
+)
+
+// Options says how files are arranged.
+type Options struct {
+	// Layout formats a record's time, in UTC, as the directory of its file. It is a layout
+	// of package time, such as "date=2006-01-02/hour=15". Default "date=2006-01-02".
+	Layout string
+}
+
+var extension = regexp.MustCompile(`^(\.[a-zA-Z0-9]+)+$`)
+
+// New returns a target that writes ID/Name/TOPIC/TIME/PARTITION-OFFSET.EXT in the bucket, and
+// its commits under ID/Name/_commits. It makes no request.
+//
+// A batch becomes one file for each directory that its times fall in, so raise
+// sink.Options.BatchBytes and BatchWait to get large ones. Every failure of the bucket is retried.
+func New[K, V any](b bucket.Bucket, format Format[K, V], o Options) (sink.Target[K, V], error) {
+	var errs []error
+	if b == nil {
+		errs = append(errs, errors.New("filesink: the bucket is nil; use bucket.Dir or s3bucket.New"))
+	}
+	if format.Encode == nil || !extension.MatchString(format.Extension) {
+		errs = append(errs, errors.New(`filesink: the format needs Encode, and an Extension such as ".csv"`))
+	}
+	layout := cmp.Or(o.Layout, "date=2006-01-02")
+	if !fs.ValidPath(time.Time{}.Format(layout)) {
+		errs = append(errs, fmt.Errorf(`filesink: Options.Layout is %q; give a relative path such as "date=2006-01-02/hour=15"`, o.Layout))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return &target[K, V]{journal: &journal{bucket: b, opened: time.Now(), heads: map[string]commit{}}, format: format, layout: layout}, nil
+}
+
+type target[K, V any] struct {
+	journal *journal
+	format  Format[K, V]
+	layout  string
+}
+
+func commitDir(sinkName string, partition int32) string {
+	return fmt.Sprintf("%s/_commits/%d", sinkName, partition)
+}
+
+func (t *target[K, V]) Position(ctx context.Context, sinkName string, partition int32) (string, error) {
+	head, err := t.journal.settle(ctx, commitDir(sinkName, partition))
+	return head.Position, err
+}
+
+func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
+	byTime := map[string][]sink.Record[K, V]{}
+	for _, r := range b.Records {
+		dir := r.Time.UTC().Format(t.layout)
+		byTime[dir] = append(byTime[dir], r)
+	}
+	next := commit{Position: b.To}
+	for _, dir := range slices.Sorted(maps.Keys(byTime)) {
+		var content bytes.Buffer
+		if err := t.format.Encode(&content, byTime[dir]); err != nil {
+			return err
+		}
+		first := byTime[dir][0]
+		name := path.Join(b.Sink, first.Topic, dir, fmt.Sprintf("%d-%020d%s", b.Partition, first.Offset, t.format.Extension))
+		next.Files = append(next.Files, file{Name: name, Size: content.Len(), content: content.Bytes()})
+	}
+	return t.journal.append(ctx, commitDir(b.Sink, b.Partition), b.From, next)
+}

@@ -1,0 +1,89 @@
+package pgsink
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/sink"
+)
+
+// New returns a target that writes to the table. It reports all faults of its arguments
+// together, and makes no request. The pool stays the caller's to close.
+func New[K, V any](pool *pgxpool.Pool, table Table[K, V]) (sink.Target[K, V], error) {
+	err := table.check()
+	if pool == nil {
+		err = errors.Join(err, errors.New("pgsink: the pool is nil; make one with pgxpool.New"))
+	} else if pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeSimpleProtocol {
+		err = errors.Join(err, errors.New("pgsink: the pool uses the simple protocol, which has no parameters; set another default_query_exec_mode"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	table.KeyColumns, table.Columns = slices.Clone(table.KeyColumns), slices.Clone(table.Columns)
+	t := &target[K, V]{table: table, positions: positions{pool, table.qualify("kappa_positions")}}
+	t.put, t.remove = table.statements()
+	return t, nil
+}
+
+type target[K, V any] struct {
+	positions
+	table       Table[K, V]
+	put, remove string
+}
+
+// statement is what one record does.
+type statement struct {
+	sql       string
+	arguments []any
+	source    processor.Position
+}
+
+func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
+	m := move{sink: b.Sink, partition: b.Partition, from: b.From, to: b.To, patience: time.Minute}
+	if deadline, ok := ctx.Deadline(); ok {
+		m.patience = time.Until(deadline)
+	}
+	statements := make([]statement, 0, len(b.Records))
+	for _, r := range b.Records {
+		arguments, err := t.table.arguments(r)
+		switch {
+		case err != nil:
+			return &processor.RecordError{Position: r.Position, Node: b.Sink, Err: err}
+		case arguments == nil:
+		case r.Tombstone:
+			statements = append(statements, statement{t.remove, arguments, r.Position})
+		default:
+			statements = append(statements, statement{t.put, arguments, r.Position})
+		}
+	}
+	err := t.advance(ctx, m, func(tx pgx.Tx) error { return together(ctx, tx, statements) })
+	if err != nil && !passing(err) {
+		// pgx does not say which statement of a batch it could not encode.
+		err = t.advance(ctx, m, func(tx pgx.Tx) error { return singly(ctx, tx, b.Sink, statements) })
+	}
+	return classify(err)
+}
+
+func together(ctx context.Context, tx pgx.Tx, statements []statement) error {
+	var batch pgx.Batch
+	for _, s := range statements {
+		batch.Queue(s.sql, s.arguments...)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// singly is slower than together, and names the record that is refused.
+func singly(ctx context.Context, tx pgx.Tx, sinkName string, statements []statement) error {
+	for _, s := range statements {
+		if _, err := tx.Exec(ctx, s.sql, s.arguments...); err != nil {
+			return &processor.RecordError{Position: s.source, Node: sinkName, Err: err}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package redissink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/sink"
+)
+
+// Options says how records become strings. Key and Values are required.
+type Options[K, V any] struct {
+	// Prefix begins every key, those of the positions too. In a cluster it needs a hash tag,
+	// as in "{prices}:".
+	Prefix string
+	// Key returns the rest of a record's key.
+	Key func(K) string
+	// Values encodes what is stored.
+	Values serde.Serde[V]
+	// TTL is how long a key lasts after it was last written. Default: until its tombstone.
+	TTL time.Duration
+}
+
+// reserved follows the prefix in the keys of positions.
+const reserved = "kappa-position:"
+
+var hashTag = regexp.MustCompile(`^[^{]*\{[^}]+\}`)
+
+// New returns a target that sets a key for each record, and deletes it for a tombstone. It
+// makes no request. The client stays the caller's to close.
+func New[K, V any](client redis.UniversalClient, o Options[K, V]) (sink.Target[K, V], error) {
+	var errs []error
+	switch client.(type) {
+	case nil:
+		errs = append(errs, errors.New("redissink: the client is nil; make one with redis.NewClient"))
+	case *redis.ClusterClient, *redis.Ring:
+		if !hashTag.MatchString(o.Prefix) {
+			errs = append(errs, fmt.Errorf(`redissink: Options.Prefix is %q; with several shards it needs a hash tag, as in "{prices}:"`, o.Prefix))
+		}
+	}
+	if o.Key == nil || o.Values == nil {
+		errs = append(errs, errors.New("redissink: Options.Key and Options.Values are required"))
+	}
+	if o.TTL != 0 && o.TTL < time.Millisecond {
+		errs = append(errs, fmt.Errorf("redissink: Options.TTL is %v; it must be at least 1ms, or zero for none", o.TTL))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return &target[K, V]{client, o}, nil
+}
+
+type target[K, V any] struct {
+	client  redis.UniversalClient
+	options Options[K, V]
+}
+
+// load is a script, since a client may send a plain GET to a replica that is behind.
+var load = redis.NewScript(`return redis.call('GET', KEYS[1]) or ''`)
+
+// store takes the position's key and then the records'. Its arguments are the old position,
+// the new, the TTL, and for each record "-" to delete it or "+" and its value. The position
+// comes last, because a script that fails is not undone.
+var store = redis.NewScript(`
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+for i = 2, #KEYS do
+	local change = ARGV[i + 2]
+	if change == '-' then
+		redis.call('DEL', KEYS[i])
+	elseif ARGV[3] == '0' then
+		redis.call('SET', KEYS[i], string.sub(change, 2))
+	else
+		redis.call('SET', KEYS[i], string.sub(change, 2), 'PX', ARGV[3])
+	end
+end
+redis.call('SET', KEYS[1], ARGV[2])
+return 1`)
+
+func (t *target[K, V]) positionKey(sinkName string, partition int32) string {
+	return fmt.Sprintf("%s%s%s:%d", t.options.Prefix, reserved, sinkName, partition)
+}
+
+func (t *target[K, V]) Position(ctx context.Context, sinkName string, partition int32) (string, error) {
+	stored, err := load.Run(ctx, t.client, []string{t.positionKey(sinkName, partition)}).Text()
+	return stored, classify(err)
+}
+
+func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
+	keys := []string{t.positionKey(b.Sink, b.Partition)}
+	arguments := []any{b.From, b.To, t.options.TTL.Milliseconds()}
+	for _, r := range b.Records {
+		key, change, err := t.encode(r)
+		if err != nil {
+			return &processor.RecordError{Position: r.Position, Node: b.Sink, Err: err}
+		}
+		keys, arguments = append(keys, key), append(arguments, change)
+	}
+	written, err := store.Run(ctx, t.client, keys, arguments...).Bool()
+	if err == nil && !written {
+		return fmt.Errorf("the position has moved: %w", serde.ErrTryAgain)
+	}
+	return classify(err)
+}
+
+func (t *target[K, V]) encode(r sink.Record[K, V]) (key string, change []byte, err error) {
+	defer core.Recover(&err)
+	if r.NullKey {
+		return "", nil, errors.New("the record has no key")
+	}
+	if key = t.options.Key(r.Key); strings.HasPrefix(key, reserved) {
+		return "", nil, fmt.Errorf("its key begins with %q, as those of positions do; have Options.Key put something before it", reserved)
+	}
+	change = []byte{'-'}
+	if !r.Tombstone {
+		change, err = t.options.Values.Append(&serde.Context{Topic: r.Topic, Headers: r.Headers}, []byte{'+'}, r.Value)
+	}
+	return t.options.Prefix + key, change, err
+}
+
+// passing matches the answers of a server that is starting, full, busy or failing over.
+// Before Redis 7 they may be quoted within a script's error.
+var passing = regexp.MustCompile(`\b(LOADING|BUSY|OOM|MISCONF|READONLY|NOREPLICAS|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MOVED|ASK|NOSCRIPT|max number of clients)\b`)
+
+// classify marks the errors of an outage for the sink to retry.
+func classify(err error) error {
+	if err == nil || errors.Is(err, redis.ErrClosed) || errors.As(err, new(redis.Error)) && !passing.MatchString(err.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", serde.ErrTryAgain, err)
+}
