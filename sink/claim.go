@@ -29,15 +29,17 @@ type claim struct {
 	// ready is raised when the fetcher may have something for the partition.
 	ready  wake.Signal
 	warned time.Time
+	// owed says that the last commit has to be repeated.
+	owed bool
 }
 
-// commit sets the group's offset, even if ctx has just ended. The next commit, or the
-// partition's next owner, makes up for a failure.
+// commit sets the group's offset, even if ctx has just ended. A failure sets c.owed,
+// unless the generation is over and the partition's next owner will commit.
 func (c *claim) commit(ctx context.Context, at position) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	defer cancel()
 	err := c.client.CommitOffsetsAs(ctx, c.group, c.member, map[wire.Partition]wire.Offset{c.part: {Next: at.Next, Metadata: at.String()}})
-	if err != nil && !kafka.Superseded(err) {
+	if c.owed = err != nil && !kafka.Superseded(err); c.owed {
 		c.warn("could not commit the sink's group offset; going on", err)
 	}
 }

@@ -39,6 +39,10 @@ func (r *reader[K, V]) seek(offset int64) {
 func (r *reader[K, V]) collect(ctx context.Context) (records []Record[K, V], _ error) {
 	from, size := r.next, 0
 	var due <-chan time.Time
+	if r.owed {
+		// The commit that follows a batch must not wait for a record.
+		due = time.After(max(r.BatchWait, commitTimeout))
+	}
 	for {
 		for len(r.rest) > 0 {
 			raw := &r.rest[0]

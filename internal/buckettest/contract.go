@@ -77,9 +77,10 @@ func roundTrip(t *testing.T, b bucket.Bucket) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }
 
+// create has few rivals, since SeaweedFS makes each wait about a second for the one before.
 func create(t *testing.T, b bucket.Bucket) {
-	for round := range 10 {
-		name, errs := "d/"+strconv.Itoa(round), make([]error, 8)
+	for round := range 2 {
+		name, errs := "d/"+strconv.Itoa(round), make([]error, 3)
 		var wg sync.WaitGroup
 		for i := range errs {
 			wg.Go(func() { errs[i] = b.Create(t.Context(), name, []byte{byte(i)}) })

@@ -1,0 +1,140 @@
+//go:build unix
+
+package sinks
+
+import (
+	"cmp"
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kappa/kappa/internal/apptest"
+	"github.com/kappa/kappa/internal/kafkatest"
+)
+
+var faults = flag.Int("faults", 3, "how often a sink is killed, and how often one is frozen")
+
+// trial feeds flights to one target, a share for each fault and a last one.
+type trial struct {
+	t *testing.T
+	spec
+	view
+	flights []flight
+	shares  int
+	client  *kgo.Client
+	feeder  errgroup.Group
+	random  *rand.Rand
+}
+
+func eachTarget(t *testing.T, test func(*testing.T, *trial)) {
+	t.Parallel()
+	for name, kind := range kinds {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := &trial{t: t, spec: spec{Kind: name, ID: kafkatest.Name(t, "flights"), Dir: t.TempDir()}, random: rand.New(rand.NewPCG(1, 2))}
+			r.view, r.Brokers = kind.prepare(t, r.spec), kafkatest.Brokers(t)
+			r.flights = loadFlights(t, 1000*(*faults+1))
+			kafkatest.CreateTopic(t, r.Brokers, r.ID, 4, nil)
+			var err error
+			r.client, err = kgo.NewClient(kgo.SeedBrokers(r.Brokers...), kgo.TransactionalID(r.ID), kgo.DefaultProduceTopic(r.ID), kgo.ProducerLinger(0))
+			require.NoError(t, err)
+			defer r.client.Close()
+			test(t, r)
+		})
+	}
+}
+
+func (r *trial) fed() int { return len(r.flights) * r.shares / (*faults + 1) }
+
+// feedMore starts on the next share, and returns at some moment after the target has grown.
+func (r *trial) feedMore() {
+	require.NoError(r.t, r.feeder.Wait())
+	from, before := r.fed(), r.size()
+	r.shares++
+	share := r.flights[from:r.fed()]
+	r.feeder.Go(func() error { return feed(r.t, r.client, share) })
+	apptest.Await(r.t, "the target has grown", func() bool { return r.size() > before })
+	time.Sleep(time.Duration(r.random.Int64N(int64(60 * time.Millisecond)))) // it places the fault, and waits for nothing
+}
+
+func (r *trial) group() string { return r.ID + "-" + sinkName + "-sink" }
+
+func (r *trial) awaitMembers(n int) {
+	apptest.Await(r.t, "the group has settled", func() bool {
+		groups, err := kadm.NewClient(r.client).DescribeGroups(r.t.Context(), r.group())
+		g := groups[r.group()]
+		return err == nil && g.Err == nil && len(g.Members) == n && (n == 0 || g.State == "Stable")
+	})
+}
+
+// awaitNoLag returns once the sink says that it has written all that was fed.
+func (r *trial) awaitNoLag() {
+	require.NoError(r.t, r.feeder.Wait())
+	admin := kadm.NewClient(r.client)
+	apptest.Await(r.t, "the group has no lag", func() bool {
+		ends, err := admin.ListEndOffsets(r.t.Context(), r.ID)
+		require.NoError(r.t, cmp.Or(err, ends.Error()))
+		offsets, err := admin.FetchOffsets(r.t.Context(), r.group())
+		done := err == nil
+		ends.Each(func(end kadm.ListedOffset) { done = done && offsets[r.ID][end.Partition].At == end.Offset })
+		return done
+	})
+}
+
+// finish feeds the last share, stops the children, and requires each flight once.
+func (r *trial) finish(children ...*child) {
+	r.feedMore()
+	r.awaitNoLag()
+	for _, c := range children {
+		c.stop()
+	}
+	rows := r.rows()
+	require.Equal(r.t, len(r.flights), len(rows)) //nolint:testifylint // Len would print them all
+	slices.SortFunc(rows, func(a, b flight) int { return cmp.Compare(a.Number, b.Number) })
+	for i, row := range rows {
+		row.Scheduled = row.Scheduled.UTC()
+		require.Equal(r.t, r.flights[i], row)
+	}
+	r.t.Logf("%d flights are there once each after %d faults", len(rows), *faults)
+}
+
+func TestKills(t *testing.T) {
+	eachTarget(t, func(t *testing.T, r *trial) {
+		var sizes []int
+		for range *faults {
+			c := startChild(t, r.spec)
+			r.awaitMembers(1)
+			r.feedMore()
+			c.kill()
+			sizes = append(sizes, r.size())
+			r.awaitMembers(0)
+		}
+		t.Logf("the target's size at each kill: %v", sizes)
+		r.finish(startChild(t, r.spec))
+	})
+}
+
+// The other instance must write everything, the frozen one's partitions included, before that thaws.
+func TestFreezes(t *testing.T) {
+	eachTarget(t, func(t *testing.T, r *trial) {
+		children := []*child{startChild(t, r.spec), startChild(t, r.spec)}
+		for i := range *faults {
+			r.awaitMembers(2)
+			r.feedMore()
+			children[i%2].signal(syscall.SIGSTOP)
+			r.awaitMembers(1)
+			r.awaitNoLag()
+			children[i%2].signal(syscall.SIGCONT)
+		}
+		r.awaitMembers(2)
+		r.finish(children...)
+	})
+}
