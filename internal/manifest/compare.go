@@ -23,6 +23,7 @@ func (m *Manifest) Conflicts(earlier *Manifest) []string {
 		subject := now.String()
 		differ(subject+" was", fmt.Sprintf("%q", was.Store), fmt.Sprintf("%q", now.Store))
 		if was.Store == now.Store {
+			differ("the layout of "+subject+" was", fmt.Sprint("format ", was.Format), fmt.Sprint("format ", now.Format))
 			differ("the serdes of "+subject+" were", strings.Join(was.Serdes, ", "), strings.Join(now.Serdes, ", "))
 		}
 		differ("the partitioner of "+subject+" was", was.Partitioner, now.Partitioner)

@@ -15,6 +15,9 @@ import (
 // that an older reader must not ignore.
 const version = 1
 
+// rowFormat is the version of stores' keys, rows and changelog records, which do not carry one.
+const rowFormat = 1
+
 // Manifest is one application.
 type Manifest struct {
 	Version int    `json:"version"`
@@ -74,6 +77,8 @@ type Internal struct {
 	// Store is the kind of store, and empty for a repartition.
 	Store      string `json:"store,omitempty"`
 	Partitions int32  `json:"partitions"`
+	// Format is the version of a store's layout.
+	Format int `json:"format,omitempty"`
 	// Serdes has the names of those that wrote it, the keys' first.
 	Serdes []string `json:"serdes"`
 	// Partitioner is a repartition's.
@@ -150,7 +155,7 @@ func (m *Manifest) addSub(p *plan.Plan, sub *plan.Sub, flow int) {
 	}
 	for _, store := range sub.Stores {
 		m.Internal = append(m.Internal, Internal{
-			Topic: p.ChangelogTopic(store.Name), Name: store.Name, Store: store.Kind, Partitions: sub.Tasks, Serdes: store.Serdes, Sub: sub.ID,
+			Topic: p.ChangelogTopic(store.Name), Name: store.Name, Store: store.Kind, Format: rowFormat, Partitions: sub.Tasks, Serdes: store.Serdes, Sub: sub.ID,
 		})
 	}
 	m.Subs = append(m.Subs, s)

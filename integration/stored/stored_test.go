@@ -1,0 +1,147 @@
+package stored
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/bucket"
+	"github.com/kappa/kappa/internal/apptest"
+	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/wire"
+	"github.com/kappa/kappa/kappatest"
+	"github.com/kappa/kappa/kappatest/broker"
+)
+
+func TestFixturesAreTakenUp(t *testing.T) {
+	names, err := filepath.Glob("testdata/*.zip")
+	require.NoError(t, err)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			z, err := zip.OpenReader(name)
+			require.NoError(t, err)
+			defer z.Close()
+			takeUp(t, z)
+		})
+	}
+}
+
+// takeUp runs the second half of the input on each of the places that a fixture has its state in.
+func takeUp(t *testing.T, fixture fs.FS) {
+	b, err := fs.ReadFile(fixture, kafkaFile)
+	require.NoError(t, err)
+	var c cluster
+	require.NoError(t, json.Unmarshal(b, &c))
+	want := uninterrupted(t)
+	for _, from := range []struct {
+		name, logged string
+		lose         []string
+	}{
+		{"directory", "", []string{bucketDir}},
+		{"snapshots", "loaded a snapshot", []string{stateDir}},
+		{"changelogs", "from=0 ", []string{stateDir, bucketDir}},
+	} {
+		t.Run(from.name, func(t *testing.T) {
+			dir := t.TempDir()
+			require.NoError(t, os.CopyFS(dir, fixture))
+			for _, lost := range from.lose {
+				require.NoError(t, os.RemoveAll(filepath.Join(dir, lost)))
+			}
+			r := newRun(t, dir)
+			r.load(c)
+			r.feed(1)
+			require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{CloseWindows: true}))
+			assert.Equal(t, want, r.results())
+			logged := r.log.String()
+			assert.NotRegexp(t, "rebuilding|passing over|damaged|gained a store|no longer has", logged)
+			if assert.Contains(t, logged, from.logged); from.logged == "" {
+				assert.NotContains(t, logged, "from=0 ")
+			}
+		})
+	}
+}
+
+func uninterrupted(t *testing.T) map[string]string {
+	counts := map[string]int32{}
+	for _, topic := range inputs {
+		counts[topic.Name()] = partitions
+	}
+	d, err := kappatest.New(job(), kappatest.Options{Partitions: counts})
+	require.NoError(t, err)
+	for half := range 2 {
+		for i, topic := range inputs {
+			require.NoError(t, kappatest.Pipe(d, topic, input(i, half)...))
+		}
+	}
+	require.NoError(t, d.Finish())
+	written, err := kappatest.Read(d, out)
+	require.NoError(t, err)
+	results := map[string]string{}
+	for _, r := range written {
+		results[r.Key] = r.Value
+	}
+	return withoutDeletes(results)
+}
+
+func withoutDeletes(results map[string]string) map[string]string {
+	maps.DeleteFunc(results, func(_, v string) bool { return v == "" })
+	return results
+}
+
+// run is the job on a broker of its own.
+type run struct {
+	*testing.T
+	broker *broker.Broker
+	client *kafka.Client
+	config kappa.Config
+	log    bytes.Buffer
+}
+
+func newRun(t *testing.T, dir string) *run {
+	r := &run{T: t, broker: apptest.Broker(t, partitions)}
+	r.config = kappa.Config{
+		ID: "old", Brokers: r.broker.Addrs(), StateDir: filepath.Join(dir, stateDir), Workers: 1,
+		Snapshots: kappa.Snapshots{Bucket: bucket.Dir(filepath.Join(dir, bucketDir))}, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),
+	}
+	var err error
+	r.client, err = kafka.Connect(t.Context(), kafka.Config{Brokers: r.config.Brokers})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = r.client.Close() })
+	return r
+}
+
+func (r *run) app() *kappa.App {
+	app, err := kappa.New(job(), r.config)
+	require.NoError(r, err)
+	return app
+}
+
+func (r *run) feed(half int) {
+	for i, topic := range inputs {
+		p, err := kappa.NewProducer(r.Context(), topic, r.config)
+		require.NoError(r, err)
+		require.NoError(r, p.Send(r.Context(), input(i, half)...))
+		require.NoError(r, p.Close())
+	}
+}
+
+func (r *run) results() map[string]string {
+	results := map[string]string{}
+	for p := range int32(partitions) {
+		for _, record := range r.read(r.Context(), wire.Partition{Topic: out.Name(), Index: p}).Records {
+			results[string(record.Key)] = string(record.Value)
+		}
+	}
+	return withoutDeletes(results)
+}
