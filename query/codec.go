@@ -24,7 +24,9 @@ func guard[T any](fn func() (T, error)) (_ T, err error) {
 
 // encodeKey returns bytes that are not nil.
 func encodeKey[K any](keys serde.Serde[K], changelog string, key K) ([]byte, error) {
-	b, err := guard(func() ([]byte, error) { return keys.Append(&serde.Context{Topic: changelog, IsKey: true}, nil, key) })
+	b, err := guard(func() ([]byte, error) {
+		return keys.Append(&serde.Context{Topic: changelog, Internal: true, IsKey: true}, nil, key)
+	})
 	if err != nil && !errors.Is(err, ErrNotReady) {
 		err = route.Bad("encoding the key: %w", err)
 	}
@@ -32,7 +34,7 @@ func encodeKey[K any](keys serde.Serde[K], changelog string, key K) ([]byte, err
 }
 
 func decode[T any](s serde.Serde[T], changelog string, isKey bool, b []byte) (T, error) {
-	v, err := guard(func() (T, error) { return s.Decode(&serde.Context{Topic: changelog, IsKey: isKey}, b) })
+	v, err := guard(func() (T, error) { return s.Decode(&serde.Context{Topic: changelog, Internal: true, IsKey: isKey}, b) })
 	if err != nil {
 		what := "value"
 		if isKey {

@@ -21,6 +21,9 @@ type Serde[T any] interface {
 type Context struct {
 	// Topic is the topic read or written. For a store it is the changelog.
 	Topic string
+	// Internal says that Topic is one of kappa's own, a changelog or a repartition. One of
+	// those may hold values of several types.
+	Internal bool
 	// IsKey is true for a key and false for a value.
 	IsKey bool
 	// Headers are the record's headers, read-only. Stores have none.

@@ -23,15 +23,21 @@ type Codec[T any] struct {
 	scratch []byte
 }
 
-// NewCodec binds s to a node and a topic.
+// NewCodec binds s to a node and an internal topic, or to no topic for copies.
 func NewCodec[T any](n *Node, s serde.Serde[T], topic string, isKey bool) *Codec[T] {
 	nulls, _ := s.(serde.NullAware[T])
 	return &Codec[T]{
-		Context: serde.Context{Topic: topic, IsKey: isKey},
+		Context: serde.Context{Topic: topic, Internal: topic != "", IsKey: isKey},
 		serde:   s, nulls: nulls, node: n,
 		plain: any(s) == serde.String() || any(s) == serde.Bytes() || any(s) == serde.Unit(),
 		flat:  Flat[T](), fixed: isFlat(reflect.TypeFor[T](), false),
 	}
+}
+
+// Aim binds the codec to another topic, which may be the user's.
+func (c *Codec[T]) Aim(topic string, internal bool) *Codec[T] {
+	c.Context.Topic, c.Context.Internal = topic, internal
+	return c
 }
 
 // Plain reports that the serde takes any value and any bytes, and has no effects.

@@ -38,8 +38,8 @@ func Export[V any](c *Codec[V], rows *state.Section[V], r *state.Row[V]) (V, err
 
 // DecodeRow parses a stored key and value outside any task.
 func DecodeRow[K, V any](keys serde.Serde[K], values serde.Serde[V], changelog string, key, value []byte) (k K, v V, err error) {
-	if k, err = keys.Decode(&serde.Context{Topic: changelog, IsKey: true}, key); err == nil {
-		v, err = values.Decode(&serde.Context{Topic: changelog}, value)
+	if k, err = keys.Decode(&serde.Context{Topic: changelog, Internal: true, IsKey: true}, key); err == nil {
+		v, err = values.Decode(&serde.Context{Topic: changelog, Internal: true}, value)
 	}
 	return k, v, err
 }

@@ -38,26 +38,21 @@ func (e *expiries) close(q *core.Queue[string]) {
 
 // drainExpiries is [drain] for a queue whose rows may each stand for several keys.
 func drainExpiries(n *core.Node, q *core.Queue[string], t int64, expire func(rowKey string) error) (done bool, err error) {
-	for {
-		next, err := q.Next()
-		if err != nil || next >= t || n.Task.Full() {
-			return next >= t, err
-		}
-		head, _ := q.Head() // Next has found it
+	return whileDue(n, q, t, func() error {
+		head, _ := q.Head() // whileDue has found it
 		if err := q.Rows.Load(head); err != nil {
-			return false, err
+			return err
 		}
 		others := fields{rest: []byte(head.Value)}
 		_, first := q.Pop()
-		for err = expire(first); err == nil && len(others.rest) > 0; {
+		err := expire(first)
+		for err == nil && len(others.rest) > 0 {
 			key := others.bytes()
 			if len(key) == 0 {
-				return false, errFields
+				return errFields
 			}
 			err = expire(string(key))
 		}
-		if err != nil {
-			return false, err
-		}
-	}
+		return err
+	})
 }

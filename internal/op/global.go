@@ -44,7 +44,8 @@ type globalRows[K, V any] struct {
 
 func (g *Global[K, V]) open(n *core.Node) *globalRows[K, V] {
 	t := &g.Topic
-	return &globalRows[K, V]{n.Task.Global(t.Name), core.NewCodec(n, t.Keys, t.Name, true), core.NewCodec(n, t.Values, t.Name, false)}
+	keys, values := core.NewCodec(n, t.Keys, "", true).Aim(t.Name, false), core.NewCodec(n, t.Values, "", false).Aim(t.Name, false)
+	return &globalRows[K, V]{n.Task.Global(t.Name), keys, values}
 }
 
 // value decodes a value's bytes, which are nil if it is absent.

@@ -37,7 +37,7 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 	out := plan.Derive[K, V](in, source)
 	out.Keys, out.Values, out.Rekeyed, out.Ordered = in.Keys, in.Values, false, false
 	source.Wire = func(w *plan.Wiring) error {
-		w.Reader = &envelopeReader[K, V]{newDecoder(w, out, w.Plan.RepartitionTopic(name))}
+		w.Reader = &envelopeReader[K, V]{newDecoder(w, out, w.Plan.RepartitionTopic(name), true, false)}
 		return nil
 	}
 	return out

@@ -92,7 +92,9 @@ func (w *writer[K, V]) aim(name string) error {
 	if err != nil {
 		return err
 	}
-	w.topic, w.keys.Context.Topic, w.values.Context.Topic = topic, name, name
+	w.topic = topic
+	w.keys.Aim(name, w.internal)
+	w.values.Aim(name, w.internal)
 	return nil
 }
 

@@ -24,8 +24,7 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 	}
 	out := &plan.Stream[K, V]{Port: &plan.Port[K, V]{Node: n}, Keys: topic.Keys, Values: topic.Values, Partitioner: topic.Partitioner}
 	n.Wire = func(w *plan.Wiring) error {
-		r := &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name), topic: topic, table: n.Source.Table}
-		r.skip = r.skip && topic.EventTime == nil
+		r := &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name, false, topic.EventTime != nil), topic: topic, table: n.Source.Table}
 		if count := w.Plan.Partitions[topic.Name]; n.Source.CheckPlacement && count > 1 {
 			r.placement, r.partitions = core.NewPlacement(topic.Partitioner, topic.Keys), count
 		}
@@ -52,13 +51,14 @@ type decoder[K, V any] struct {
 	foresee func([]wire.Record)
 }
 
-func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string) decoder[K, V] {
+// newDecoder reads a topic. timed says that event times are taken from the values.
+func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string, internal, timed bool) decoder[K, V] {
 	d := decoder[K, V]{
 		node: w.Node, emit: out.Port.Tail(w),
-		keys: core.NewCodec(w.Node, out.Keys, topic, true), values: core.NewCodec(w.Node, out.Values, topic, false),
+		keys: core.NewCodec(w.Node, out.Keys, "", true).Aim(topic, internal), values: core.NewCodec(w.Node, out.Values, "", false).Aim(topic, internal),
 	}
 	traits := out.Port.Traits(w)
-	d.skip, d.foresee = d.values.Plain() && traits.Blind, traits.Foresee
+	d.skip, d.foresee = d.values.Plain() && traits.Blind && !timed, traits.Foresee
 	d.borrowed = traits.Forgetful && any(out.Keys) == serde.String()
 	d.joint = d.keys.Plain() && d.values.Plain() && !d.skip && !d.borrowed
 	return d

@@ -37,9 +37,10 @@ type Binding[R any] struct {
 	keyID atomic.Int32
 }
 
+// place is a [serde.Context] without its headers.
 type place struct {
-	topic string
-	isKey bool
+	topic           string
+	internal, isKey bool
 }
 
 // Bind makes no request.
@@ -49,7 +50,7 @@ func Bind[R any](c *Client, f Format[R]) *Binding[R] { return &Binding[R]{client
 // Without a topic, kappa is only copying a value: there is no subject, and the id is 0.
 func (b *Binding[R]) AppendHeader(ctx *serde.Context, dst []byte) (_ []byte, id int32, err error) {
 	if ctx.Topic != "" {
-		if id, err = b.ids.get(place{ctx.Topic, ctx.IsKey}, b.publish); err != nil {
+		if id, err = b.ids.get(place{ctx.Topic, ctx.Internal, ctx.IsKey}, b.publish); err != nil {
 			return dst, 0, err
 		}
 	}
@@ -57,7 +58,7 @@ func (b *Binding[R]) AppendHeader(ctx *serde.Context, dst []byte) (_ []byte, id 
 }
 
 func (b *Binding[R]) publish(at place) (int32, error) {
-	subject := b.client.settings.Subject(at.topic, at.isKey, b.format.Record)
+	subject := b.client.settings.Subject(serde.Context{Topic: at.topic, Internal: at.internal, IsKey: at.isKey}, b.format.Record)
 	found, err := b.client.publish(subject, b.format.Kind, b.format.Source, at.isKey)
 	id := int32(found)
 	// Joins compare and place keys that were written for different topics.

@@ -24,7 +24,7 @@ type Settings struct {
 	// Authorize may be nil.
 	Authorize     func(*http.Request) error
 	Timeout       time.Duration
-	Subject       func(topic string, isKey bool, record string) string
+	Subject       func(at serde.Context, record string) string
 	LookupOnly    bool
 	RejectUnknown bool
 }

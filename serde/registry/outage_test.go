@@ -73,6 +73,9 @@ func TestATopologyRidesOutOutages(t *testing.T) {
 	assert.GreaterOrEqual(t, failed.Load(), int64(7))
 
 	server.Fail(nil)
+	for _, subject := range []string{"app-initial-repartition-string-key", "app-lines-changelog-string-value", "lines-value"} {
+		assert.True(t, server.SubjectExists(subject), subject)
+	}
 	lines := kafkatest.ReadCommitted(t, brokers, "lines")
 	line, err := names.Decode(&serde.Context{Topic: "lines"}, lines[len(lines)-1].Value)
 	require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/internal/schemas"
+	"github.com/kappa/kappa/serde"
 )
 
 // Config says how to reach a registry and what may be done to it. Printing it shows no secret.
@@ -26,11 +27,10 @@ type Config struct {
 	// is under way. Default: 5 seconds.
 	Timeout time.Duration
 
-	// Subject names the subject of a schema that is written to a topic. record is the full name of
-	// its type. Default: TOPIC-key or TOPIC-value. One of kappa's own topics may hold several types,
-	// so for a name that ends in -changelog or -repartition, it is TOPIC-RECORD-key or
-	// TOPIC-RECORD-value.
-	Subject func(topic string, isKey bool, record string) string
+	// Subject names the subject of a schema that is written to a topic. at has no headers, and record
+	// is the full name of the schema's type. Default: TOPIC-key or TOPIC-value. An internal topic may
+	// hold several types, so there it is TOPIC-RECORD-key or TOPIC-RECORD-value.
+	Subject func(at serde.Context, record string) string
 	// LookupOnly registers nothing. Writing waits until somebody else has registered the schema.
 	LookupOnly bool
 	// RejectUnknown makes a record bad if the registry does not have its schema, or the serde cannot
@@ -76,12 +76,13 @@ func New(cfg Config) (*Client, error) {
 	return (*Client)(c), err
 }
 
-func subjectByTopic(topic string, isKey bool, record string) string {
+func subjectByTopic(at serde.Context, record string) string {
+	topic := at.Topic
 	// A join keeps both its sides in one store, and a registry refuses unrelated types in one subject.
-	if strings.HasSuffix(topic, "-changelog") || strings.HasSuffix(topic, "-repartition") {
+	if at.Internal {
 		topic += "-" + record
 	}
-	if isKey {
+	if at.IsKey {
 		return topic + "-key"
 	}
 	return topic + "-value"

@@ -78,14 +78,15 @@ func TestSubjects(t *testing.T) {
 	s := texts(t, server.Client(registry.Config{}))
 	for subject, ctx := range map[string]*serde.Context{
 		"names-key": key, "names-value": value,
-		"app-a-changelog-string-value": {Topic: "app-a-changelog"},
-		"app-a-repartition-string-key": {Topic: "app-a-repartition", IsKey: true},
+		"app-a-changelog-string-value": {Topic: "app-a-changelog", Internal: true},
+		"orders-changelog-value":       {Topic: "orders-changelog"},
+		"app-a-repartition-string-key": {Topic: "app-a-repartition", Internal: true, IsKey: true},
 	} {
 		require.NoError(t, write(s, ctx))
 		assert.True(t, server.SubjectExists(subject), subject)
 	}
-	s = texts(t, server.Client(registry.Config{Subject: func(topic string, isKey bool, record string) string {
-		return fmt.Sprint(record, "/", topic, "/", isKey)
+	s = texts(t, server.Client(registry.Config{Subject: func(at serde.Context, record string) string {
+		return fmt.Sprint(record, "/", at.Topic, "/", at.IsKey)
 	}}))
 	require.NoError(t, write(s, key))
 	assert.True(t, server.SubjectExists("string/names/true"))
