@@ -56,9 +56,9 @@ func (delivery[K, V]) load(ctx context.Context, c *claim) (string, error) {
 	return offset.Metadata, err
 }
 
-func (d delivery[K, V]) write(ctx context.Context, c *claim, b Batch[K, V]) (string, error) {
+func (d delivery[K, V]) write(ctx context.Context, c *claim, _ string, to position, records []Record[K, V]) (string, error) {
 	committed := time.Now()
-	for _, r := range b.Records {
+	for _, r := range records {
 		err := c.retry(ctx, func() error {
 			if time.Since(committed) >= deliveryCommitEvery {
 				c.commit(ctx, c.at(r.Offset))
@@ -70,9 +70,12 @@ func (d delivery[K, V]) write(ctx context.Context, c *claim, b Batch[K, V]) (str
 			return c.attempt(ctx, func(ctx context.Context) error { return d.send(ctx, r.idempotencyKey, r) })
 		})
 		if err != nil {
+			err = c.judge(ctx, &processor.RecordError{Position: r.Position, Node: c.name, Err: err})
+		}
+		if err != nil {
 			c.commit(ctx, c.at(r.Offset))
-			return "", &processor.RecordError{Position: r.Position, Node: c.name, Err: err}
+			return "", err
 		}
 	}
-	return b.To, nil
+	return to.String(), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/group"
@@ -22,6 +23,8 @@ type instance struct {
 	work func(context.Context, *claim) error
 	// shares holds the latest share that has not been taken up.
 	shares chan share
+	// skipped counts the bad records that have been passed over.
+	skipped atomic.Int64
 }
 
 // run returns when it fails or ctx ends.

@@ -11,6 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/plan"
+	"github.com/kappa/kappa/processor"
 )
 
 // Options is a sink's settings. Only Name is required.
@@ -30,6 +31,10 @@ type Options struct {
 	BatchWait time.Duration
 	// Timeout bounds each call to the target, which is then repeated. Default 30 s.
 	Timeout time.Duration
+	// OnBadRecord says what happens to a record that cannot be decoded, or that the target refuses:
+	// processor.Stop, the default, or processor.Skip. It is called for several partitions at once, and
+	// may be called again for the same record after a failure. Each skip is logged and counted there.
+	OnBadRecord func(*processor.RecordError) processor.Action
 	// IdempotentByKey makes [Deliver] derive idempotency keys from each record's key, which for
 	// a window's result includes the window, so that a replay or a new version gives the same ones.
 	// Use it where a key occurs once, as with EmitFinal. Default: they derive from its position.

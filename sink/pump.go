@@ -12,9 +12,9 @@ import (
 type destination[K, V any] interface {
 	// load returns the stored position, or "".
 	load(ctx context.Context, c *claim) (string, error)
-	// write returns the position that is stored afterwards. That is not the batch's To if
-	// another instance came first.
-	write(ctx context.Context, c *claim, b Batch[K, V]) (string, error)
+	// write takes the records that lie between two positions, and returns the position that is
+	// stored afterwards. That is not to if another instance came first.
+	write(ctx context.Context, c *claim, from string, to position, records []Record[K, V]) (string, error)
 	// identify returns a record's idempotency key, if the destination has a use for one.
 	identify(c *claim, r *wire.Record) string
 }
@@ -51,8 +51,7 @@ func (p *pump[K, V]) follow(ctx context.Context, stored string) (string, error) 
 		// A position is written even without records: a first one shuts out an earlier version, and
 		// one that stayed before a transaction's marker would take its removal for lost input.
 		if to := at.String(); to != stored {
-			batch := Batch[K, V]{Sink: p.name, Partition: p.part.Index, From: stored, To: to, Records: records}
-			if stored, err = p.to.write(ctx, p.claim, batch); err != nil || stored != to {
+			if stored, err = p.to.write(ctx, p.claim, stored, at, records); err != nil || stored != to {
 				return stored, err
 			}
 		}

@@ -46,11 +46,12 @@ func (r *reader[K, V]) collect(ctx context.Context) (records []Record[K, V], _ e
 	for {
 		for len(r.rest) > 0 {
 			raw := &r.rest[0]
-			record, err := r.decode(ctx, raw)
-			if err != nil {
+			if record, bad := r.decode(ctx, raw); bad == nil {
+				records = append(records, record)
+			} else if err := r.judge(ctx, bad); err != nil {
 				return records, err
 			}
-			records, r.rest, r.next = append(records, record), r.rest[1:], raw.Offset+1
+			r.rest, r.next = r.rest[1:], raw.Offset+1
 			if size += sizeOf(raw); size >= r.BatchBytes {
 				return records, nil
 			}
@@ -88,7 +89,7 @@ func sizeOf(r *wire.Record) int {
 	return size
 }
 
-func (r *reader[K, V]) decode(ctx context.Context, raw *wire.Record) (Record[K, V], error) {
+func (r *reader[K, V]) decode(ctx context.Context, raw *wire.Record) (Record[K, V], *processor.RecordError) {
 	record := Record[K, V]{
 		Record:    processor.Record[K, V]{NullKey: raw.Key == nil, Headers: raw.Headers},
 		Position:  processor.Position{Topic: r.topic, Partition: r.part.Index, Offset: raw.Offset},

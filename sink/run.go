@@ -18,7 +18,8 @@ import (
 // order, until ctx ends. It then returns nil. Instances with the same cfg.ID and o.Name share
 // the partitions. Of cfg it also uses Version, Brokers, Security, SessionTimeout and Logger.
 //
-// A record that cannot be decoded, or that the target refuses, gives a *processor.RecordError.
+// A record that cannot be decoded, or that the target refuses, gives a *processor.RecordError,
+// unless [Options.OnBadRecord] skips it.
 // Other errors may wrap kappa.ErrUnreachable, kappa.ErrMissingTopic, kappa.ErrInputLost
 // or kappa.ErrTopicRemade. A sink that is off, because its version is not enabled or has been
 // replaced, logs that and waits for ctx.

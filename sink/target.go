@@ -10,8 +10,9 @@ import (
 //
 // Its methods are called for several partitions at once, and must return soon after their
 // context ends. A call that outlasts [Options.Timeout], or whose error wraps serde.ErrTryAgain,
-// is repeated for as long as it takes. Any other error stops the sink; for a record that is
-// at fault it should be a *[processor.RecordError]. Errors are logged, so they must hold no secret.
+// is repeated for as long as it takes. Any other error stops the sink. Where one record is
+// at fault, and only there, it should be a *[processor.RecordError], which lets that be skipped.
+// Errors are logged, so they must hold no secret.
 type Target[K, V any] interface {
 	// Position returns the To of the last batch that was written for a sink's partition, or
 	// "" if there was none.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/processor"
@@ -28,7 +29,42 @@ func (t transactional[K, V]) load(ctx context.Context, c *claim) (stored string,
 	return stored, nil
 }
 
-func (t transactional[K, V]) write(ctx context.Context, c *claim, b Batch[K, V]) (string, error) {
+// write makes one batch of the records. After a refusal it makes smaller ones, which grow
+// again, so that the work stays in proportion to the records however many are skipped.
+func (t transactional[K, V]) write(ctx context.Context, c *claim, from string, to position, records []Record[K, V]) (string, error) {
+	for size := len(records); ; {
+		end := to
+		if size = min(size, len(records)); size < len(records) {
+			end.Next = records[size].Offset
+		}
+		b := Batch[K, V]{Sink: c.name, Partition: c.part.Index, From: from, To: end.String(), Records: records[:size:size]}
+		stored, err := t.apply(ctx, c, b)
+		if bad, i := refused(err, b.Records); i >= 0 {
+			if err := c.judge(ctx, bad); err != nil {
+				return "", err
+			}
+			copy(records[1:], records[:i])
+			records, size = records[1:], max(i, 1)
+			continue
+		}
+		if err != nil || stored != b.To || size == len(records) {
+			return stored, err
+		}
+		from, records, size = stored, records[size:], 2*size
+	}
+}
+
+// refused returns the index of the record that an error is about, or -1.
+func refused[K, V any](err error, records []Record[K, V]) (*processor.RecordError, int) {
+	bad, ok := errors.AsType[*processor.RecordError](err)
+	if !ok {
+		return nil, -1
+	}
+	return bad, slices.IndexFunc(records, func(r Record[K, V]) bool { return r.Position == bad.Position })
+}
+
+// apply returns the position that is stored afterwards.
+func (t transactional[K, V]) apply(ctx context.Context, c *claim, b Batch[K, V]) (string, error) {
 	stored := b.To
 	err := c.retry(ctx, func() error {
 		failure := c.attempt(ctx, func(ctx context.Context) error { return t.target.Write(ctx, b) })

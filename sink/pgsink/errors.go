@@ -35,6 +35,24 @@ var passingCodes = []string{
 	"58",    // system error
 }
 
+// recordCodes are the classes that blame a row's values. Others, such as those of a missing
+// table or right, would be every record's.
+var recordCodes = []string{
+	"22", // data exception
+	"23", // constraint violated
+	"54", // a limit, such as that on an index entry's size
+	"P0", // raised by a trigger
+}
+
+func among(codes []string, code string) bool {
+	return slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
+}
+
+// ofRecord reports whether a statement failed for its values. Without a code, pgx could not encode one.
+func ofRecord(err error) bool {
+	return !passing(err) && (code(err) == "" || among(recordCodes, code(err)))
+}
+
 // code returns the SQLSTATE of an error from the server, and otherwise "".
 func code(err error) string {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -49,7 +67,7 @@ func passing(err error) bool {
 		return true
 	}
 	if c := code(err); c != "" {
-		return slices.ContainsFunc(passingCodes, func(prefix string) bool { return strings.HasPrefix(c, prefix) })
+		return among(passingCodes, c)
 	}
 	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(net.Error)) || pgconn.SafeToRetry(err) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, context.Canceled)

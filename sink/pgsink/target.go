@@ -81,8 +81,12 @@ func together(ctx context.Context, tx pgx.Tx, statements []statement) error {
 // singly is slower than together, and names the record that is refused.
 func singly(ctx context.Context, tx pgx.Tx, sinkName string, statements []statement) error {
 	for _, s := range statements {
-		if _, err := tx.Exec(ctx, s.sql, s.arguments...); err != nil {
+		switch _, err := tx.Exec(ctx, s.sql, s.arguments...); {
+		case err == nil:
+		case ofRecord(err):
 			return &processor.RecordError{Position: s.source, Node: sinkName, Err: err}
+		default:
+			return err
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kappa/kappa/internal/apptest"
 	"github.com/kappa/kappa/internal/sinktest"
+	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/sink/pgsink"
 )
@@ -111,6 +112,18 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 
 	require.NoError(t, target.Write(t.Context(), sinktest.Batch("", "a", 1, 13)))
 	assert.Equal(t, []int64{1}, d.values())
+}
+
+// Skipping bad records must not skip them all when the fault is the table's.
+func TestAMissingColumnIsNoRecordsFault(t *testing.T) {
+	d := newDatabase(t, "")
+	d.table.Columns = []string{"k", "absent"}
+	target := d.open()
+	require.Empty(t, sinktest.Position(t, target))
+	err := target.Write(t.Context(), sinktest.Batch("", "a", 1))
+	require.ErrorContains(t, err, "absent")
+	require.NotErrorAs(t, err, new(*processor.RecordError))
+	require.NotErrorIs(t, err, serde.ErrTryAgain)
 }
 
 // tap lets a test come between a connection and its writes.
