@@ -171,7 +171,7 @@ func (c *Config) instance() (instance.Config, error) {
 	}
 	cfg.Workers = cmp.Or(c.Workers, max(1, min(runtime.GOMAXPROCS(0), maxDefaultWorkers, int(cfg.Memory/minWorkerMemory))))
 	if cfg.Backend == nil {
-		cfg.Backend = badgerstore.New(badgerstore.Options{})
+		cfg.Backend = badgerstore.New(badgerstore.Config{})
 	}
 	errs := []error{
 		err, snapshotsErr,

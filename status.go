@@ -110,25 +110,25 @@ type Watermark struct {
 	Time time.Time
 	// HeldBy is the partition that holds it back, and its committed offset or -1.
 	HeldBy processor.Position
-	Reason Hold
+	Reason HoldReason
 }
 
-// Hold is why a partition's watermark is no higher.
-type Hold string
+// HoldReason is why a partition's watermark is no higher.
+type HoldReason string
 
 // The reasons for a watermark to stand where it does.
 const (
 	// HoldUnowned means that no instance has committed anything for the partition.
-	HoldUnowned Hold = "not started"
+	HoldUnowned HoldReason = "not started"
 	// HoldBacklog means that it has unread records, or that its owner stopped while it had.
-	HoldBacklog Hold = "unread records"
+	HoldBacklog HoldReason = "unread records"
 	// HoldQuiet means that it is read to its end, and has not been silent for long
 	// enough to be idle.
-	HoldQuiet Hold = "waiting for input"
+	HoldQuiet HoldReason = "waiting for input"
 	// HoldIdle means that it is idle, and nothing newer has come from any other.
-	HoldIdle Hold = "idle"
+	HoldIdle HoldReason = "idle"
 	// HoldEnded means that time has ended.
-	HoldEnded Hold = "ended"
+	HoldEnded HoldReason = "ended"
 )
 
 // Status may be called from any goroutine, before, during and after a run. It asks
@@ -205,7 +205,7 @@ func watermarkTime(watermark int64) time.Time {
 	return core.Time(min(watermark, core.MaxTime))
 }
 
-func reason(m progress.Mark) Hold {
+func reason(m progress.Mark) HoldReason {
 	switch {
 	case m.Next < 0:
 		return HoldUnowned

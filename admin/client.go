@@ -12,16 +12,13 @@ import (
 	"github.com/kappa/kappa/internal/reset"
 )
 
-// Errors that a [Client] may wrap, for errors.Is, besides kappa.ErrUnreachable,
-// kappa.ErrAuthentication and kappa.ErrNotAuthorized. Each message names the fix.
+// Errors that a [Client] may wrap, for errors.Is, besides kappa.ErrUnfinished,
+// kappa.ErrUnreachable, kappa.ErrAuthentication and kappa.ErrNotAuthorized. Each message names the fix.
 var (
 	// ErrNotFound means that the cluster has no application of that ID.
 	ErrNotFound = errors.New("no such application")
 	// ErrRunning means that a group has members, and has to be stopped first.
 	ErrRunning = reset.ErrRunning
-	// ErrUnfinished means that an interrupted operation has to be repeated first. An App's Run
-	// wraps it too.
-	ErrUnfinished = reset.ErrUnfinished
 	// ErrShared means that a topic that would be changed is another application's too.
 	ErrShared = errors.New("topic in use by another application")
 )

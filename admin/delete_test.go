@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/admin"
 )
 
@@ -28,7 +29,7 @@ func TestDeleteCanBeInterruptedAndRepeated(t *testing.T) {
 	assert.True(t, s.exists(owned))
 	s.requireBlocked("kappa delete " + s.id + " --execute")
 	_, err = s.admin.PlanReset(s.ctx, s.id, admin.ResetOptions{})
-	require.ErrorIs(t, err, admin.ErrUnfinished)
+	require.ErrorIs(t, err, kappa.ErrUnfinished)
 
 	plan, err = s.admin.PlanDelete(s.ctx, s.id, admin.DeleteOptions{Outputs: true})
 	require.NoError(t, err)

@@ -117,19 +117,19 @@ func TestWaitOutlastsAStop(t *testing.T) {
 	assert.Equal(t, admin.Progress{Step: "reading the sources", Total: 8}, polls[2])
 }
 
-func TestParseTarget(t *testing.T) {
+func TestParseStart(t *testing.T) {
 	for in, want := range map[string]string{
 		"earliest": "earliest", "latest": "latest", "current": "current", "36h": "2019-12-30T12:00:00Z", "2021-02-03": "2021-02-03T00:00:00Z",
 		"2021-02-03T04:05:06.789+02:00": "2021-02-03T02:05:06.789Z", "b:0=7, a.x:10=0": "a.x:10=0,b:0=7",
 	} {
 		for _, s := range []string{in, want} {
-			target, err := admin.ParseTarget(s, epoch)
+			target, err := admin.ParseStart(s, epoch)
 			require.NoError(t, err)
 			assert.Equal(t, want, target.String())
 		}
 	}
 	for _, bad := range []string{"", "0", "120", "-1h", "Earliest", "2021-02-03T04:05:06", "a=1", "a:0=-1", ":0=1", "a:0=1,", "a:0=1,a:0=2"} {
-		_, err := admin.ParseTarget(bad, epoch)
+		_, err := admin.ParseStart(bad, epoch)
 		assert.Error(t, err, bad)
 	}
 }

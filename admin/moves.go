@@ -44,8 +44,8 @@ func (c *Client) positions(ctx context.Context, topics []string, offsets map[wir
 	return moves, parts, err
 }
 
-// moves works out where a target lies in each source partition.
-func (c *Client) moves(ctx context.Context, s stored, to Target) ([]Move, error) {
+// moves works out where a start lies in each source partition.
+func (c *Client) moves(ctx context.Context, s stored, to Start) ([]Move, error) {
 	committed, err := c.kafka.GroupOffsets(ctx, s.App, false)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (c *Client) moves(ctx context.Context, s stored, to Target) ([]Move, error)
 }
 
 // historyWarnings says where a replay will see less than all that was ever written.
-func (c *Client) historyWarnings(ctx context.Context, m *manifest.Manifest, moves []Move, to Target) (warnings []string, err error) {
+func (c *Client) historyWarnings(ctx context.Context, m *manifest.Manifest, moves []Move, to Start) (warnings []string, err error) {
 	infos, err := c.kafka.DescribeTopics(ctx, m.Sources())
 	if err != nil {
 		return nil, err

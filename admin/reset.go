@@ -14,7 +14,7 @@ import (
 // ResetOptions says how to reset an application.
 type ResetOptions struct {
 	// To is where it will read from. Default: [Earliest].
-	To Target
+	To Start
 	// DeleteKeys writes a tombstone for each key in the outputs that are tables, so that no key
 	// lingers which the next run does not write. The command's flag is --delete-keys.
 	DeleteKeys bool
@@ -26,7 +26,7 @@ type ResetOptions struct {
 // ResetPlan is what [Client.Reset] will do. It is for showing: changing it has no effect.
 type ResetPlan struct {
 	ID string `json:"id"`
-	// To is the target, as [Target.String] gives it.
+	// To is where it will read from, as [Start.String] gives it.
 	To string `json:"to"`
 	// Resumes says that an earlier reset was interrupted.
 	Resumes bool   `json:"resumes"`
@@ -54,29 +54,29 @@ type Move struct {
 	End   int64 `json:"end"`
 }
 
-// Action is what is done to an output.
-type Action string
+// OutputAction is what is done to an output.
+type OutputAction string
 
 // The actions.
 const (
-	Keep        Action = "keep"
-	DeleteKeys  Action = "delete-keys"
-	DeleteTopic Action = "delete-topic"
+	Keep        OutputAction = "keep"
+	DeleteKeys  OutputAction = "delete-keys"
+	DeleteTopic OutputAction = "delete-topic"
 )
 
 // OutputFate is what happens to an output.
 type OutputFate struct {
 	Output
-	Action Action `json:"action"`
+	Action OutputAction `json:"action"`
 	// Note says what that means for its readers.
 	Note string `json:"note"`
 }
 
 // PlanReset works out a reset, and changes nothing. The application may still be running.
 //
-// A reset deletes all state and puts the application at the target in each of its sources. It
+// A reset deletes all state and puts the application at ResetOptions.To in each of its sources. It
 // can then start with any topology, and instances discard their local state by themselves.
-// Planned again after an interruption, the same target comes to the same offsets.
+// Planned again after an interruption, the same To comes to the same offsets.
 func (c *Client) PlanReset(ctx context.Context, id string, opts ResetOptions) (*ResetPlan, error) {
 	s, err := c.load(ctx, id)
 	if err != nil {

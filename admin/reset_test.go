@@ -64,7 +64,7 @@ func TestResetTargets(t *testing.T) {
 	s.feed(16)
 	s.run(s.regrouping(), s.config())
 	for _, c := range []struct {
-		to   admin.Target
+		to   admin.Start
 		want map[string]int64
 	}{
 		{admin.AtTime(epoch.Add(8 * time.Hour)), each(2)},
@@ -167,7 +167,7 @@ func TestAnInterruptedResetEndsTheSame(t *testing.T) {
 			begun := i >= 2
 			if begun {
 				s.requireBlocked("kappa reset " + s.id + " --to latest --delete-keys --keep-topics --execute")
-				require.ErrorIs(t, s.admin.Wait(s.ctx, s.id, nil), admin.ErrUnfinished)
+				require.ErrorIs(t, s.admin.Wait(s.ctx, s.id, nil), kappa.ErrUnfinished)
 				// This is after the "latest" that was meant.
 				s.feed(4)
 			}
@@ -219,7 +219,7 @@ func TestAnInstanceThatJoinsDuringAResetRefuses(t *testing.T) {
 	})
 	s.feed(4)
 	require.NoError(t, end(true))
-	require.ErrorIs(t, <-failed, admin.ErrUnfinished)
+	require.ErrorIs(t, <-failed, kappa.ErrUnfinished)
 	assert.Equal(t, each(2), s.table(s.out))
 }
 

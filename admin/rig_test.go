@@ -311,7 +311,7 @@ func (s *site) interrupt(step string, operation func(context.Context, func(admin
 func (s *site) requireBlocked(command string) {
 	s.Helper()
 	err := s.try(s.counting(), s.config())
-	require.ErrorIs(s, err, admin.ErrUnfinished)
+	require.ErrorIs(s, err, kappa.ErrUnfinished)
 	require.ErrorContains(s, err, command)
 	d := s.describe()
 	require.Equal(s, admin.Blocked, d.State)

@@ -77,9 +77,9 @@ func BenchmarkOpen(b *testing.B) {
 			memory  int64
 		}{
 			{"cached", store.Memory(), 8 << 30},
-			{"badger", badgerstore.New(badgerstore.Options{}), 256 << 20},
+			{"badger", badgerstore.New(badgerstore.Config{}), 256 << 20},
 			// Neither number of windows fits in this cache.
-			{"spilled", badgerstore.New(badgerstore.Options{}), 32 << 20},
+			{"spilled", badgerstore.New(badgerstore.Config{}), 32 << 20},
 		} {
 			b.Run(job.name+"/"+setting.name, func(b *testing.B) {
 				cost := func(open int64) float64 {

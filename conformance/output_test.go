@@ -79,7 +79,7 @@ func parseAnswer(t *testing.T, line string) (all []output) {
 
 func runKappa(t *testing.T, s scenario) (all []output) {
 	t.Helper()
-	d, err := kappatest.New(build(s), kappatest.Options{})
+	d, err := kappatest.New(build(s), kappatest.Config{})
 	require.NoError(t, err, s)
 	for i, r := range s.records {
 		in := processor.Record[[]byte, []byte]{Key: []byte(r.key), NullKey: r.key == null, Time: time.UnixMilli(r.time)}

@@ -50,7 +50,7 @@ func TestAJoinsSidesHaveASubjectEach(t *testing.T) {
 	paid, top := payments.WithName("paid"), topology.New()
 	kstream.Join(kstream.From(top, payments), kstream.From(top, orders), "match", kstream.Within(time.Hour, time.Hour),
 		func(_ string, p Payment, o *shoppb.Order) Payment { return Payment{p.Cents, &o.Id} }).To(paid)
-	d, err := kappatest.New(top, kappatest.Options{})
+	d, err := kappatest.New(top, kappatest.Config{})
 	require.NoError(t, err)
 	require.NoError(t, kappatest.Pipe(d, orders, processor.Record[string, *shoppb.Order]{Key: "k", Value: &shoppb.Order{Id: "first"}}))
 	require.NoError(t, d.Restart())

@@ -42,7 +42,7 @@ func toLake(ctx context.Context, lake bucket.Bucket, config kappa.Config) error 
 		Clicks int64  `parquet:"clicks"`
 	}
 	format := parquetfile.Format(func(r sink.Record[string, int64]) row { return row{r.Key, r.Value} })
-	target, err := filesink.New(lake, format, filesink.Options{Layout: "date=2006-01-02/hour=15"})
+	target, err := filesink.New(lake, format, filesink.Config{Layout: "date=2006-01-02/hour=15"})
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func toLake(ctx context.Context, lake bucket.Bucket, config kappa.Config) error 
 }
 
 func toCache(ctx context.Context, client redis.UniversalClient, config kappa.Config) error {
-	target, err := redissink.New(client, redissink.Options[string, int64]{
+	target, err := redissink.New(client, redissink.Config[string, int64]{
 		Prefix: "{totals}:",
 		Key:    func(ad string) string { return ad },
 		Values: serde.JSON[int64](),

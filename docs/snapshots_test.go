@@ -13,7 +13,7 @@ import (
 )
 
 func withS3(config *kappa.Config, endpoint string) error {
-	b, err := s3bucket.New(s3bucket.Options{
+	b, err := s3bucket.New(s3bucket.Config{
 		Endpoint:    endpoint, // such as https://s3.eu-west-1.amazonaws.com
 		Bucket:      "stream-state",
 		Prefix:      "prod",

@@ -63,7 +63,7 @@ func withDeadLetters(t *topology.Topology) *topology.Topology {
 }
 
 func TestDeadLetters(t *testing.T) {
-	d, err := kappatest.New(withDeadLetters(copyClicks()), kappatest.Options{})
+	d, err := kappatest.New(withDeadLetters(copyClicks()), kappatest.Config{})
 	require.NoError(t, err)
 	require.NoError(t, kappatest.Pipe(d, kappatest.Raw("clicks"), processor.Record[[]byte, []byte]{Value: []byte("oops")}))
 	letters, err := kappatest.Read(d, kappatest.Raw("clicks-dead"))

@@ -58,7 +58,7 @@ func TestRecordByRecord(t *testing.T) {
 			emitted = append(emitted, fmt.Sprintf("[%d,%d)=%d", k.Start.Unix(), k.End.Unix(), n))
 		})
 		w.Late().Peek(func(string, int64) { emitted = append(emitted, "late") })
-		d, err := kappatest.New(top, kappatest.Options{})
+		d, err := kappatest.New(top, kappatest.Config{})
 		require.NoError(t, err)
 
 		for _, row := range workedExample(t) {

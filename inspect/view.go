@@ -75,11 +75,11 @@ var incidentKinds = []struct {
 }
 
 type watermark struct {
-	Node      string     `json:"node"`
-	Time      *int64     `json:"time"`
-	Topic     string     `json:"topic"`
-	Partition int32      `json:"partition"`
-	Reason    kappa.Hold `json:"reason"`
+	Node      string           `json:"node"`
+	Time      *int64           `json:"time"`
+	Topic     string           `json:"topic"`
+	Partition int32            `json:"partition"`
+	Reason    kappa.HoldReason `json:"reason"`
 }
 
 type problem struct {

@@ -90,7 +90,7 @@ func TestStatelessAppGoesOnWithAddedPartitions(t *testing.T) {
 	r := newRig(t, 2)
 	job := func() *topology.Topology {
 		t := topology.New()
-		kstream.FromPosition(t, kstream.Latest(), textTopic(r.in)).Repartition(regroupName, 0).To(textTopic(r.out))
+		kstream.FromAt(t, kstream.Latest(), textTopic(r.in)).Repartition(regroupName, 0).To(textTopic(r.out))
 		return t
 	}
 	start := func() *instance {

@@ -42,7 +42,7 @@ func runChild(encoded string) error {
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	app, err := kappa.New(jobs[spec.Job](spec.ID), kappa.Config{
 		ID: spec.ID, Brokers: spec.Brokers, StateDir: spec.StateDir, Logger: log,
-		Backend: reportingBackend{badgerstore.New(badgerstore.Options{})},
+		Backend: reportingBackend{badgerstore.New(badgerstore.Config{})},
 		Workers: childWorkers, Memory: 64 << 20, SessionTimeout: childSession,
 	})
 	if err != nil {

@@ -38,7 +38,7 @@ func TestTasksMoveOnlyOnceTheNewcomerIsWarmAndLeaveNoStateBehind(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 4)
 	r.feed(400, 100)
-	cfg, disk := r.config(), &hooked{Backend: badgerstore.New(badgerstore.Options{})}
+	cfg, disk := r.config(), &hooked{Backend: badgerstore.New(badgerstore.Config{})}
 	cfg.Backend, cfg.ReclaimAfter = disk, 200*time.Millisecond
 	old := r.start(countJob(r.id), cfg)
 	r.awaitCounts()

@@ -14,19 +14,19 @@ import (
 func TestStartPositionAppliesOnlyToTheFirstStart(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		start func(first time.Time) kstream.Position
+		start func(first time.Time) kstream.Start
 		want  []string
 	}{
-		"earliest":        {func(time.Time) kstream.Position { return kstream.Earliest() }, []string{"a", "b", "c", "meanwhile"}},
-		"latest":          {func(time.Time) kstream.Position { return kstream.Latest() }, []string{"meanwhile"}},
-		"since":           {func(t time.Time) kstream.Position { return kstream.Since(t.Add(time.Minute)) }, []string{"b", "c", "meanwhile"}},
-		"since after all": {func(t time.Time) kstream.Position { return kstream.Since(t.Add(10 * time.Minute)) }, []string{"meanwhile"}},
+		"earliest":        {func(time.Time) kstream.Start { return kstream.Earliest() }, []string{"a", "b", "c", "meanwhile"}},
+		"latest":          {func(time.Time) kstream.Start { return kstream.Latest() }, []string{"meanwhile"}},
+		"since":           {func(t time.Time) kstream.Start { return kstream.AtTime(t.Add(time.Minute)) }, []string{"b", "c", "meanwhile"}},
+		"since after all": {func(t time.Time) kstream.Start { return kstream.AtTime(t.Add(10 * time.Minute)) }, []string{"meanwhile"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, 1)
 			job := topology.New()
-			kstream.FromPosition(job, tc.start(r.stamped("a", "b", "c")), textTopic(r.in)).To(textTopic(r.out))
+			kstream.FromAt(job, tc.start(r.stamped("a", "b", "c")), textTopic(r.in)).To(textTopic(r.out))
 			in := r.start(job, r.config())
 			r.awaitConsumed()
 			in.stop()

@@ -14,8 +14,8 @@ import (
 	"github.com/kappa/kappa/topology"
 )
 
-// Options describes the world that a topology runs in. The zero value works.
-type Options struct {
+// Config describes the world that a topology runs in. The zero value works.
+type Config struct {
 	// Partitions has topics' partition counts by name. A topic that the topology
 	// names has 1 by default. Any other, such as one that Stream.Route chooses,
 	// exists only if it is listed here.
@@ -42,15 +42,15 @@ type Driver struct {
 }
 
 // New checks the topology and starts it, with every topic empty.
-func New(t *topology.Topology, opts Options) (*Driver, error) {
-	if opts.Start.IsZero() {
-		opts.Start = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
+func New(t *topology.Topology, cfg Config) (*Driver, error) {
+	if cfg.Start.IsZero() {
+		cfg.Start = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
-	now, err := core.Millis("Options.Start", opts.Start)
+	now, err := core.Millis("Config.Start", cfg.Start)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := sim.New(core.Handle[*plan.Graph](*t).Get(), sim.Config{Partitions: opts.Partitions, Now: now})
+	cluster, err := sim.New(core.Handle[*plan.Graph](*t).Get(), sim.Config{Partitions: cfg.Partitions, Now: now})
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (d *Driver) Now() time.Time { return core.Time(d.cluster.Now()) }
 // runs whatever that makes due.
 func (d *Driver) AdvanceClock(by time.Duration) error {
 	if by < 0 {
-		return fmt.Errorf("the clock cannot advance by %s; to begin earlier, set Options.Start", by)
+		return fmt.Errorf("the clock cannot advance by %s; to begin earlier, set Config.Start", by)
 	}
 	d.cluster.Advance(by.Milliseconds())
 	return d.settle()

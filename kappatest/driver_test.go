@@ -71,18 +71,18 @@ func TestAFailedReadConsumesNothing(t *testing.T) {
 }
 
 func TestMisuseNamesTheFix(t *testing.T) {
-	_, err := kappatest.New(copying(), kappatest.Options{Partitions: map[string]int32{"in": 0}})
+	_, err := kappatest.New(copying(), kappatest.Config{Partitions: map[string]int32{"in": 0}})
 	require.ErrorContains(t, err, "topic in is given 0 partitions")
-	_, err = kappatest.New(copying(), kappatest.Options{Start: time.Unix(-1, 0)})
-	require.ErrorContains(t, err, "Options.Start is 1969")
+	_, err = kappatest.New(copying(), kappatest.Config{Start: time.Unix(-1, 0)})
+	require.ErrorContains(t, err, "Config.Start is 1969")
 
 	top := topology.New()
 	counts := kstream.GroupByKey(kstream.From(top, in)).Count("n")
 	derived := ktable.MapValues(counts, func(_ string, n int64) int64 { return -n })
 	d := topotest.Start(t, top, nil)
 	require.ErrorContains(t, kappatest.Pipe(d, out, record{}), "does not read topic out")
-	require.ErrorContains(t, kappatest.PipeTo(d, in, 1, record{}), "set the count in Options.Partitions")
-	require.ErrorContains(t, d.AdvanceClock(-time.Second), "set Options.Start")
+	require.ErrorContains(t, kappatest.PipeTo(d, in, 1, record{}), "set the count in Config.Partitions")
+	require.ErrorContains(t, d.AdvanceClock(-time.Second), "set Config.Start")
 	_, err = kappatest.Read(d, out)
 	require.ErrorContains(t, err, "does not use topic out")
 	_, err = kappatest.Rows(d, derived)

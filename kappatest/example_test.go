@@ -22,7 +22,7 @@ func Example() {
 	byAd := kstream.GroupBy(kstream.From(t, clicks), "by-ad", serde.String(), func(_, ad string) string { return ad })
 	byAd.Window(minute).Count("per-minute").To(counts)
 
-	d, err := kappatest.New(t, kappatest.Options{Partitions: map[string]int32{"clicks": 3}})
+	d, err := kappatest.New(t, kappatest.Config{Partitions: map[string]int32{"clicks": 3}})
 	if err != nil {
 		log.Fatal(err)
 	}

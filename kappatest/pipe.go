@@ -34,7 +34,7 @@ func Pipe[K, V any](d *Driver, topic topology.Topic[K, V], records ...processor.
 func PipeTo[K, V any](d *Driver, topic topology.Topic[K, V], partition int32, records ...processor.Record[K, V]) error {
 	return pipe(d, innerTopic(topic), records, func(_ []byte, count int32) (int32, error) {
 		if partition < 0 || partition >= count {
-			return 0, fmt.Errorf("there is no partition %d among its %d; set the count in Options.Partitions", partition, count)
+			return 0, fmt.Errorf("there is no partition %d among its %d; set the count in Config.Partitions", partition, count)
 		}
 		return partition, nil
 	})

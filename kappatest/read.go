@@ -16,9 +16,8 @@ import (
 type Output[K, V any] struct {
 	Key   K
 	Value V
-	// NullKey says that the record has no key, and NullValue that it is a
-	// tombstone.
-	NullKey, NullValue bool
+	// NullKey says that the record has no key, and Tombstone that its value is null.
+	NullKey, Tombstone bool
 	// Time is the Kafka timestamp, in UTC.
 	Time      time.Time
 	Headers   []serde.Header
@@ -27,7 +26,7 @@ type Output[K, V any] struct {
 
 // String returns "key=value", with "null" for a null.
 func (o Output[K, V]) String() string {
-	return show(o.Key, o.NullKey) + "=" + show(o.Value, o.NullValue)
+	return show(o.Key, o.NullKey) + "=" + show(o.Value, o.Tombstone)
 }
 
 func show[T any](v T, null bool) string {
@@ -46,7 +45,7 @@ func Read[K, V any](d *Driver, topic topology.Topic[K, V]) ([]Output[K, V], erro
 	}
 	count := d.cluster.Partitions(t.Name)
 	if count == 0 {
-		return nil, fmt.Errorf("the topology does not use topic %s; if Stream.Route chooses it, list it in Options.Partitions", t.Name)
+		return nil, fmt.Errorf("the topology does not use topic %s; if Stream.Route chooses it, list it in Config.Partitions", t.Name)
 	}
 	var outputs []Output[K, V]
 	ends := map[wire.Partition]int{}
@@ -67,7 +66,7 @@ func Read[K, V any](d *Driver, topic topology.Topic[K, V]) ([]Output[K, V], erro
 }
 
 func decodeRecord[K, V any](t plan.Topic[K, V], r wire.Record, partition int32) (o Output[K, V], err error) {
-	o = Output[K, V]{NullKey: r.Key == nil, NullValue: r.Value == nil, Time: core.Time(r.Time), Headers: cloneHeaders(r.Headers), Partition: partition}
+	o = Output[K, V]{NullKey: r.Key == nil, Tombstone: r.Value == nil, Time: core.Time(r.Time), Headers: cloneHeaders(r.Headers), Partition: partition}
 	if o.Key, err = decode(t.Keys, &serde.Context{Topic: t.Name, IsKey: true, Headers: o.Headers}, r.Key); err != nil {
 		return o, fmt.Errorf("decoding the key: %w", err)
 	}

@@ -20,7 +20,7 @@ func pairOrAlone(_, l string, r serde.Optional[string]) string { return l + "+" 
 
 // runBoth pipes records to other and then to in, and ends the input.
 func runBoth(t *topology.Topology, toOther []string, toIn ...string) *kappatest.Driver {
-	d, err := kappatest.New(t, kappatest.Options{})
+	d, err := kappatest.New(t, kappatest.Config{})
 	if err == nil {
 		err = errors.Join(kappatest.Pipe(d, other, topotest.Records(toOther...)...), kappatest.Pipe(d, in, topotest.Records(toIn...)...), d.Finish())
 	}

@@ -22,10 +22,10 @@ func ExampleFrom() {
 	// Output: [a=1 b=2]
 }
 
-func ExampleFromPosition() {
+func ExampleFromAt() {
 	t := topology.New()
 	// A new application passes over what the topic already has.
-	kstream.FromPosition(t, kstream.Latest(), in).To(out)
+	kstream.FromAt(t, kstream.Latest(), in).To(out)
 
 	show(run(t, "a=new"), out)
 	// Output: [a=new]
@@ -43,7 +43,7 @@ func ExampleStream_Route() {
 	t := topology.New()
 	kstream.From(t, in).Route(out, func(_, level string) string { return "logs-" + level })
 
-	d, err := kappatest.New(t, kappatest.Options{Partitions: map[string]int32{"logs-error": 1, "logs-info": 1}})
+	d, err := kappatest.New(t, kappatest.Config{Partitions: map[string]int32{"logs-error": 1, "logs-info": 1}})
 	if err == nil {
 		err = kappatest.Pipe(d, in, topotest.Records("db=error", "web=info")...)
 	}

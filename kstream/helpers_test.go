@@ -32,7 +32,7 @@ func build(steps func(stream)) *topology.Topology {
 
 // run pipes records, written as "key=value@seconds", to in and ends the input.
 func run(t *topology.Topology, records ...string) *kappatest.Driver {
-	d, err := kappatest.New(t, kappatest.Options{})
+	d, err := kappatest.New(t, kappatest.Config{})
 	if err == nil {
 		err = kappatest.Pipe(d, in, topotest.Records(records...)...)
 	}

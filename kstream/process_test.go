@@ -113,7 +113,7 @@ func TestProcessorMisuseNamesTheFix(t *testing.T) {
 			return func(record) error { return send(record{Time: time.Unix(-1, 0)}) }
 		},
 	} {
-		d, err := kappatest.New(build(func(s stream) { kstream.Process(s, "custom", constructor, notes) }), kappatest.Options{})
+		d, err := kappatest.New(build(func(s stream) { kstream.Process(s, "custom", constructor, notes) }), kappatest.Config{})
 		if err == nil {
 			err = kappatest.Pipe(d, in, record{})
 		}

@@ -13,12 +13,12 @@ import (
 // value is null is skipped and counted, unless the topic's serde is
 // serde.Nullable. A topology reads each topic once; its stream may be used often.
 func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
-	return FromPosition(t, Earliest(), topic, more...)
+	return FromAt(t, Earliest(), topic, more...)
 }
 
-// FromPosition is [From] with a choice of where to begin. The choice applies only
+// FromAt is [From] with a choice of where to begin. The choice applies only
 // to partitions that the application has never read.
-func FromPosition[K, V any](t *topology.Topology, start Position, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
+func FromAt[K, V any](t *topology.Topology, start Start, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
 	g := core.Handle[*plan.Graph](*t).Get()
 	sources := []*plan.Stream[K, V]{op.Source(g, innerTopic(topic), start.at)}
 	for _, topic := range more {
@@ -30,17 +30,17 @@ func FromPosition[K, V any](t *topology.Topology, start Position, topic topology
 	return wrap(op.Merge(sources))
 }
 
-// Position is a place to begin reading. The zero value is [Earliest].
-type Position struct{ at plan.Start }
+// Start is a place to begin reading. The zero value is [Earliest].
+type Start struct{ at plan.Start }
 
 // Earliest is the oldest record that a partition still has.
-func Earliest() Position { return Position{plan.Earliest} }
+func Earliest() Start { return Start{plan.Earliest} }
 
 // Latest is the first record written after the application first starts.
-func Latest() Position { return Position{plan.Latest} }
+func Latest() Start { return Start{plan.Latest} }
 
-// Since is the first record whose Kafka timestamp is t or later.
-func Since(t time.Time) Position { return Position{plan.Start(max(t.UnixMilli(), 0))} }
+// AtTime is the first record whose Kafka timestamp is t or later.
+func AtTime(t time.Time) Start { return Start{plan.Start(max(t.UnixMilli(), 0))} }
 
 func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
 	return core.Handle[plan.Topic[K, V]](t).Get()

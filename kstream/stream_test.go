@@ -25,7 +25,7 @@ func TestRecordsCrossARepartitionUnchanged(t *testing.T) {
 		for _, value := range [][]byte{nil, {}, []byte("v")} {
 			require.NoError(t, kappatest.Pipe(d, kappatest.Raw("in"), processor.Record[[]byte, []byte]{Key: key, Value: value, Time: at, Headers: headers}))
 			require.Equal(t,
-				[]kappatest.Output[[]byte, []byte]{{Key: key, Value: value, NullKey: key == nil, NullValue: value == nil, Time: at, Headers: headers}},
+				[]kappatest.Output[[]byte, []byte]{{Key: key, Value: value, NullKey: key == nil, Tombstone: value == nil, Time: at, Headers: headers}},
 				topotest.Outputs(t, d, kappatest.Raw("out")))
 		}
 	}
@@ -100,7 +100,7 @@ func TestSinkTimestamps(t *testing.T) {
 		s.To(out)
 		s.To(other.WithWriteTimestamps())
 	})
-	d, err := kappatest.New(top, kappatest.Options{Start: time.Unix(100, 0)})
+	d, err := kappatest.New(top, kappatest.Config{Start: time.Unix(100, 0)})
 	require.NoError(t, err)
 	topotest.Pipe(t, d, in, "past@40", "future@160")
 	seconds := func(topic topology.Topic[string, string]) (times []int64) {

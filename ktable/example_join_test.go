@@ -19,7 +19,7 @@ import (
 
 // play pipes records, written as "topic:key=value@seconds", and prints what reaches out.
 func play(t *topology.Topology, records ...string) {
-	d, err := kappatest.New(t, kappatest.Options{})
+	d, err := kappatest.New(t, kappatest.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

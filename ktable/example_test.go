@@ -18,7 +18,7 @@ func latest(_, v string) string { return v }
 
 // show pipes records, written as "key=value", to in and prints what reaches out.
 func show(t *topology.Topology, records ...string) {
-	d, err := kappatest.New(t, kappatest.Options{})
+	d, err := kappatest.New(t, kappatest.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -67,7 +67,7 @@ func TestBuildFaultsNameTheFix(t *testing.T) {
 			require.NotPanics(t, func() {
 				top := topology.New()
 				c.build(parts{top, kstream.From(top, in), ktable.From(top, left, "l"), ktable.From(top, right, "r")})
-				_, err := kappatest.New(top, kappatest.Options{})
+				_, err := kappatest.New(top, kappatest.Config{})
 				require.ErrorContains(t, err, c.want)
 			})
 		})

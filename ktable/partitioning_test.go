@@ -66,7 +66,7 @@ func TestARekeyedStreamIsRepartitionedOnceOntoTheOtherSide(t *testing.T) {
 }
 
 func TestJoiningFourPartitionsWithEightIsRefusedWithTheRemedy(t *testing.T) {
-	counts := kappatest.Options{Partitions: map[string]int32{"left": 4, "right": 8}}
+	counts := kappatest.Config{Partitions: map[string]int32{"left": 4, "right": 8}}
 	streams, tables := topology.New(), topology.New()
 	kstream.Join(kstream.From(streams, left), kstream.From(streams, right), "j", fiveSeconds, both)
 	ktable.Join(ktable.From(tables, left, "l"), ktable.From(tables, right, "r"), "j", both)

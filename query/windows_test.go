@@ -77,7 +77,7 @@ func TestWindowsAndSessionsMatchTheTestDriver(t *testing.T) {
 
 	keys := []string{"a", "ab", "b", "", "long", "z", "absent"}
 	someTime := func() time.Time { return epoch.Add(time.Duration(random.IntN(60)) * time.Hour) }
-	driver := must(kappatest.New(job, kappatest.Options{}))
+	driver := must(kappatest.New(job, kappatest.Config{}))
 	var records []*kgo.Record
 	for range 70 {
 		e := event{Key: keys[random.IntN(len(keys)-1)], Value: random.Int64N(9), Time: someTime()}

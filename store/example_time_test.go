@@ -22,7 +22,7 @@ func ExampleNewTimers() {
 		return func(r record) error { return reminders.Set(r.Key, r.Time.Add(time.Minute)) }
 	}, timers).To(out)
 
-	d, err := kappatest.New(t, kappatest.Options{})
+	d, err := kappatest.New(t, kappatest.Config{})
 	if err == nil {
 		err = kappatest.Pipe(d, in, topotest.Records("ann@5", "bob@70")...)
 	}

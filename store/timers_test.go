@@ -52,7 +52,7 @@ func alarms(t *testing.T, clock processor.Clock, then func(*store.TimerSet[strin
 			return set.Set(r.Key, second(n))
 		}
 	}, timers).To(out)
-	d, err := kappatest.New(top, kappatest.Options{Start: second(0)})
+	d, err := kappatest.New(top, kappatest.Config{Start: second(0)})
 	require.NoError(t, err)
 	return d
 }
@@ -105,7 +105,7 @@ func TestEveryCallsOnceForTheLastMultiplePassed(t *testing.T) {
 		}
 		return func(record) error { return nil }
 	}).To(out)
-	d, err := kappatest.New(top, kappatest.Options{Start: second(103)})
+	d, err := kappatest.New(top, kappatest.Config{Start: second(103)})
 	require.NoError(t, err)
 	topotest.Pipe(t, d, in, "@3", "@9.999", "@10", "@47")
 	for _, by := range []time.Duration{6 * time.Second, time.Second, 25 * time.Second} {

@@ -25,8 +25,8 @@ const (
 // changelog to fall back on.
 const attempts = 3
 
-// Options says where a bucket is. Endpoint, Bucket and Credentials are required.
-type Options struct {
+// Config says where a bucket is. Endpoint, Bucket and Credentials are required.
+type Config struct {
 	// Endpoint is the service's URL, such as https://s3.eu-west-1.amazonaws.com.
 	Endpoint string
 	// Region defaults to the one in an Amazon endpoint. Otherwise the service is asked.
@@ -45,44 +45,44 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
-// New checks the options, and reports all their faults together. It makes no request.
-func New(o Options) (*Bucket, error) {
-	b := &Bucket{name: o.Bucket, prefix: strings.Trim(o.Prefix, "/"), partSize: cmp.Or(o.PartSize, minPartSize)}
+// New checks the settings, and reports all their faults together. It makes no request.
+func New(cfg Config) (*Bucket, error) {
+	b := &Bucket{name: cfg.Bucket, prefix: strings.Trim(cfg.Prefix, "/"), partSize: cmp.Or(cfg.PartSize, minPartSize)}
 	var errs []error
-	endpoint, err := url.Parse(o.Endpoint)
+	endpoint, err := url.Parse(cfg.Endpoint)
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
 		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" || endpoint.RawQuery != "" {
 		// It is not quoted, since it may hold a password.
-		errs = append(errs, errors.New("s3bucket: Options.Endpoint must be https://host[:port] or http://host[:port], with no user, path or query"))
+		errs = append(errs, errors.New("s3bucket: Config.Endpoint must be https://host[:port] or http://host[:port], with no user, path or query"))
 	}
-	if err := s3utils.CheckValidBucketName(o.Bucket); err != nil {
-		errs = append(errs, fmt.Errorf("s3bucket: Options.Bucket is %q: %w", o.Bucket, err))
+	if err := s3utils.CheckValidBucketName(cfg.Bucket); err != nil {
+		errs = append(errs, fmt.Errorf("s3bucket: Config.Bucket is %q: %w", cfg.Bucket, err))
 	}
 	if b.prefix != "" && !fs.ValidPath(b.prefix) {
-		errs = append(errs, fmt.Errorf(`s3bucket: Options.Prefix is %q; give a path without "//", "." or ".."`, o.Prefix))
+		errs = append(errs, fmt.Errorf(`s3bucket: Config.Prefix is %q; give a path without "//", "." or ".."`, cfg.Prefix))
 	}
-	if o.Credentials == nil {
-		errs = append(errs, errors.New("s3bucket: Options.Credentials is nil; use credentials.NewStaticV4 for a key, or credentials.NewIAM for a role"))
+	if cfg.Credentials == nil {
+		errs = append(errs, errors.New("s3bucket: Config.Credentials is nil; use credentials.NewStaticV4 for a key, or credentials.NewIAM for a role"))
 	}
 	if b.partSize < minPartSize || b.partSize > maxPartSize {
-		errs = append(errs, fmt.Errorf("s3bucket: Options.PartSize is %d; S3 allows 5 MiB to 5 GiB", o.PartSize))
+		errs = append(errs, fmt.Errorf("s3bucket: Config.PartSize is %d; S3 allows 5 MiB to 5 GiB", cfg.PartSize))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
 
 	secure := endpoint.Scheme == "https"
-	if o.Transport == nil {
+	if cfg.Transport == nil {
 		if b.transport, err = minio.DefaultTransport(secure); err != nil {
 			return nil, fmt.Errorf("s3bucket: %w", err)
 		}
-		o.Transport = b.transport
+		cfg.Transport = b.transport
 	}
 	b.core, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: o.Credentials, Secure: secure, Region: o.Region, Transport: o.Transport, MaxRetries: attempts,
+		Creds: cfg.Credentials, Secure: secure, Region: cfg.Region, Transport: cfg.Transport, MaxRetries: attempts,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("s3bucket: Options.Endpoint: %w", err)
+		return nil, fmt.Errorf("s3bucket: Config.Endpoint: %w", err)
 	}
 	return b, nil
 }

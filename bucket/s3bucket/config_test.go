@@ -20,9 +20,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestBadOptionsAreReportedTogether(t *testing.T) {
 	for _, endpoint := range []string{"", "127.0.0.1:1", "http://key:hunter2@127.0.0.1:1", "http://127.0.0.1:1/bucket"} {
-		_, err := s3bucket.New(s3bucket.Options{Endpoint: endpoint, Prefix: "a/../b", PartSize: 1})
+		_, err := s3bucket.New(s3bucket.Config{Endpoint: endpoint, Prefix: "a/../b", PartSize: 1})
 		for _, field := range []string{"Endpoint", "Bucket", "Prefix", "Credentials", "PartSize"} {
-			require.ErrorContains(t, err, "Options."+field)
+			require.ErrorContains(t, err, "Config."+field)
 		}
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
@@ -46,7 +46,7 @@ func TestCallsToASilentServerEndWithTheirContext(t *testing.T) {
 			}))
 			defer server.Close()
 			defer close(release)
-			b, err := s3bucket.New(s3bucket.Options{Endpoint: server.URL, Bucket: "kappa", Credentials: credentials.NewStaticV4("key", "secret", "")})
+			b, err := s3bucket.New(s3bucket.Config{Endpoint: server.URL, Bucket: "kappa", Credentials: credentials.NewStaticV4("key", "secret", "")})
 			require.NoError(t, err)
 			defer b.Close()
 			require.ErrorIs(t, call(ctx, b), context.Canceled)

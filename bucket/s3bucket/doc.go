@@ -2,5 +2,5 @@
 // protocol. It is built on minio-go, which only programs that import it link.
 //
 // It has no default endpoint and looks for no credentials by itself: it uses what
-// [Options] names.
+// [Config] names.
 package s3bucket

@@ -34,7 +34,7 @@ import (
 )
 
 // server returns the options for an empty prefix on the server that KAPPA_S3 names.
-func server(t *testing.T) s3bucket.Options {
+func server(t *testing.T) s3bucket.Config {
 	t.Helper()
 	if os.Getenv("KAPPA_S3") == "" {
 		t.Skip("needs a server: KAPPA_S3=$(scripts/s3 start)")
@@ -44,13 +44,13 @@ func server(t *testing.T) s3bucket.Options {
 		t.Fatal("KAPPA_S3 must be http://KEY:SECRET@HOST:PORT/BUCKET")
 	}
 	secret, _ := u.User.Password()
-	return s3bucket.Options{
+	return s3bucket.Config{
 		Endpoint: u.Scheme + "://" + u.Host, Bucket: strings.Trim(u.Path, "/"), Prefix: "test/" + rand.Text(),
 		Credentials: credentials.NewStaticV4(u.User.Username(), secret, ""),
 	}
 }
 
-func open(t *testing.T, o s3bucket.Options) *s3bucket.Bucket {
+func open(t *testing.T, o s3bucket.Config) *s3bucket.Bucket {
 	t.Helper()
 	b, err := s3bucket.New(o)
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ type counter struct {
 	seen              atomic.Int64
 }
 
-func count(t *testing.T, o *s3bucket.Options, method, parameter string) *atomic.Int64 {
+func count(t *testing.T, o *s3bucket.Config, method, parameter string) *atomic.Int64 {
 	c := &counter{method: method, parameter: parameter}
 	o.Transport = c
 	t.Cleanup(c.CloseIdleConnections)

@@ -66,7 +66,7 @@ func (b *Bucket) putParts(ctx context.Context, key string, buffer []byte, rest i
 	for part := buffer; len(part) > 0; {
 		number := len(parts) + 1
 		if number > maxParts {
-			return fmt.Errorf("it needs more than %d parts of %d bytes; raise Options.PartSize", maxParts, b.partSize)
+			return fmt.Errorf("it needs more than %d parts of %d bytes; raise Config.PartSize", maxParts, b.partSize)
 		}
 		sent, err := b.core.PutObjectPart(ctx, b.name, key, id, number, bytes.NewReader(part), int64(len(part)),
 			minio.PutObjectPartOptions{Md5Base64: digest(part)})

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kappa/kappa/admin"
+	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/jsonl"
 )
 
@@ -111,7 +111,7 @@ func TestAKilledResetIsRepeated(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		err = killed.instance(0).Run(ctx)
 		cancel()
-		require.ErrorIs(t, err, admin.ErrUnfinished, step)
+		require.ErrorIs(t, err, kappa.ErrUnfinished, step)
 		require.ErrorContains(t, err, "kappa "+strings.Join(reset(killed), " "))
 	}
 	assert.Contains(t, s.ok("describe", killed.id), "Its reset is unfinished")

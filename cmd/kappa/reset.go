@@ -44,7 +44,7 @@ WHERE is one of:
 		if *to == "" {
 			return usagef("--to is missing; give earliest, latest, current, a time, a duration or offsets")
 		}
-		if opts.To, err = admin.ParseTarget(*to, time.Now()); err != nil {
+		if opts.To, err = admin.ParseStart(*to, time.Now()); err != nil {
 			return usagef("--to: %w", err)
 		}
 		return nil

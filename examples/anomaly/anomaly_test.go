@@ -13,7 +13,7 @@ import (
 )
 
 func TestAveragesAndAlerts(t *testing.T) {
-	d, err := kappatest.New(watchLatency(), kappatest.Options{})
+	d, err := kappatest.New(watchLatency(), kappatest.Config{})
 	require.NoError(t, err)
 	// Each full window has ten requests. The slow one is in ten windows, and doubles their mean.
 	const slowAt = 12 * 30 * time.Second

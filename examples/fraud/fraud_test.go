@@ -25,7 +25,7 @@ func TestDetectFraud(t *testing.T) {
 		"a case lasts 15 minutes":      {payments: []paid{large("a", 0), large("b", 14), large("c", 15)}, want: []int64{202, 101}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, err := kappatest.New(detectFraud(), kappatest.Options{})
+			d, err := kappatest.New(detectFraud(), kappatest.Config{})
 			require.NoError(t, err)
 			require.NoError(t, kappatest.Pipe(d, rules, rule{Key: "toys", Value: 100}))
 			require.NoError(t, kappatest.Pipe(d, payments, c.payments...))

@@ -40,7 +40,7 @@ func TestFunnel(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, err := kappatest.New(funnel(), kappatest.Options{})
+			d, err := kappatest.New(funnel(), kappatest.Config{})
 			require.NoError(t, err)
 			require.NoError(t, kappatest.Pipe(d, views, c.views...))
 			require.NoError(t, d.Finish())

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEachChangeReachesTheOutput(t *testing.T) {
-	d, err := kappatest.New(enrich(), kappatest.Options{})
+	d, err := kappatest.New(enrich(), kappatest.Config{})
 	require.NoError(t, err)
 	// cities has an empty string for each tombstone.
 	cities := func() (all []string) {

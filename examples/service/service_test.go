@@ -22,7 +22,7 @@ import (
 func TestOnlyPaidOrdersCount(t *testing.T) {
 	s, err := newShop()
 	require.NoError(t, err)
-	d, err := kappatest.New(s.Topology, kappatest.Options{})
+	d, err := kappatest.New(s.Topology, kappatest.Config{})
 	require.NoError(t, err)
 	at := time.Unix(1000, 0)
 	require.NoError(t, kappatest.Pipe(d, products, catalog...))

@@ -17,7 +17,7 @@ import (
 )
 
 func TestRanksWhenTheWindowEnds(t *testing.T) {
-	d, err := kappatest.New(trending(), kappatest.Options{})
+	d, err := kappatest.New(trending(), kappatest.Config{})
 	require.NoError(t, err)
 	after := func(minute int, text string) []kappatest.Row[time.Time, ranking] {
 		require.NoError(t, kappatest.Pipe(d, posts, post{Key: "u", Value: text, Time: evening.Add(time.Duration(minute) * time.Minute)}))

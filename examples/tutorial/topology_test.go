@@ -16,7 +16,7 @@ func TestTakings(t *testing.T) {
 		at := time.Date(2025, 3, 1, hour, minute, 0, 0, time.UTC)
 		return processor.Record[string, Sale]{Key: "bakery", Value: Sale{Cents: cents, At: at}, Time: at}
 	}
-	d, err := kappatest.New(build(), kappatest.Options{Start: time.Now()})
+	d, err := kappatest.New(build(), kappatest.Config{Start: time.Now()})
 	require.NoError(t, err)
 	require.NoError(t, kappatest.Pipe(d, sales, sale(350, 9, 10), sale(420, 9, 40), sale(100, 10, 5)))
 	out, err := kappatest.Read(d, takings)

@@ -105,7 +105,7 @@ func readFiles(t *testing.T, function, glob string) (flights []flight) {
 }
 
 func openDirectory(s spec) (target, error) {
-	return filesink.New(bucket.Dir(s.Dir), filesink.JSONLines(valueOf), filesink.Options{})
+	return filesink.New(bucket.Dir(s.Dir), filesink.JSONLines(valueOf), filesink.Config{})
 }
 
 func viewDirectory(t *testing.T, s spec) view {
@@ -121,19 +121,19 @@ func viewDirectory(t *testing.T, s spec) view {
 	}
 }
 
-func s3Options() (s3bucket.Options, error) {
+func s3Config() (s3bucket.Config, error) {
 	u, err := url.Parse(os.Getenv("KAPPA_S3"))
 	if err != nil {
-		return s3bucket.Options{}, errors.New("KAPPA_S3 must be http://KEY:SECRET@HOST:PORT/BUCKET")
+		return s3bucket.Config{}, errors.New("KAPPA_S3 must be http://KEY:SECRET@HOST:PORT/BUCKET")
 	}
 	secret, _ := u.User.Password()
-	return s3bucket.Options{
+	return s3bucket.Config{
 		Endpoint: "http://" + u.Host, Bucket: strings.Trim(u.Path, "/"), Credentials: credentials.NewStaticV4(u.User.Username(), secret, ""),
 	}, nil
 }
 
 func openS3(spec) (target, error) {
-	o, err := s3Options()
+	o, err := s3Config()
 	if err != nil {
 		return nil, err
 	}
@@ -141,14 +141,14 @@ func openS3(spec) (target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return filesink.New(b, parquetfile.Format(valueOf), filesink.Options{})
+	return filesink.New(b, parquetfile.Format(valueOf), filesink.Config{})
 }
 
 // viewS3 copies the files to a directory, since DuckDB would download an extension to read S3.
 func viewS3(t *testing.T, s spec) view {
 	sinktest.Server(t, "KAPPA_S3", "scripts/s3 start")
 	duckDB(t)
-	o, err := s3Options()
+	o, err := s3Config()
 	require.NoError(t, err)
 	client, err := minio.New(strings.TrimPrefix(o.Endpoint, "http://"), &minio.Options{Creds: o.Credentials})
 	require.NoError(t, err)
@@ -183,7 +183,7 @@ func openValkey(s spec) (target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return redissink.New(redis.NewClient(o), redissink.Options[string, flight]{
+	return redissink.New(redis.NewClient(o), redissink.Config[string, flight]{
 		Prefix: s.ID + ":", Key: func(k string) string { return k }, Values: serde.JSON[flight](),
 	})
 }

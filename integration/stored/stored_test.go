@@ -77,7 +77,7 @@ func uninterrupted(t *testing.T) map[string]string {
 	for _, topic := range inputs {
 		counts[topic.Name()] = partitions
 	}
-	d, err := kappatest.New(job(), kappatest.Options{Partitions: counts})
+	d, err := kappatest.New(job(), kappatest.Config{Partitions: counts})
 	require.NoError(t, err)
 	for half := range 2 {
 		for i, topic := range inputs {

@@ -34,7 +34,7 @@ func cpuTime(b *testing.B) time.Duration {
 func onBadger(b *testing.B, client *kafka.Client) *changelog.Restorer {
 	b.Helper()
 	log := slog.New(slog.DiscardHandler)
-	db, err := badgerstore.New(badgerstore.Options{}).Open(store.Environment{Dir: b.TempDir(), Memory: 128 << 20, Logger: log})
+	db, err := badgerstore.New(badgerstore.Config{}).Open(store.Environment{Dir: b.TempDir(), Memory: 128 << 20, Logger: log})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, db.Close()) })
 	return &changelog.Restorer{Client: client, Database: db, Logger: log, Batch: 32 << 20 / 7}

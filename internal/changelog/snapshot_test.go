@@ -82,7 +82,7 @@ func (r *bucketRig) move() {
 }
 
 func (r *bucketRig) useBadger() {
-	db, err := badgerstore.New(badgerstore.Options{}).Open(store.Environment{Dir: r.t.TempDir(), Memory: 16 << 20, Logger: slog.New(slog.DiscardHandler)})
+	db, err := badgerstore.New(badgerstore.Config{}).Open(store.Environment{Dir: r.t.TempDir(), Memory: 16 << 20, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { require.NoError(r.t, db.Close()) })
 	r.db.Database = db

@@ -29,7 +29,7 @@ func TestValuesReachWhateverStandsBesideACount(t *testing.T) {
 	} {
 		s := &sides{Topology: topology.New()}
 		build(s)
-		d, err := kappatest.New(s.Topology, kappatest.Options{})
+		d, err := kappatest.New(s.Topology, kappatest.Config{})
 		require.NoError(t, err)
 		require.NoError(t, kappatest.Pipe(d, leftTopic, record{Key: "k", Value: "first", Time: time.Unix(100, 0)}, record{Key: "k", Value: "late", Time: time.Unix(1, 0)}))
 		out, err := kappatest.Read(d, outTopic)
@@ -46,7 +46,7 @@ func TestACountsEventTimeStillSeesTheValue(t *testing.T) {
 		return time.Unix(1, 0)
 	})
 	kstream.GroupByKey(kstream.From(top, timed)).Count("n")
-	d, err := kappatest.New(top, kappatest.Options{})
+	d, err := kappatest.New(top, kappatest.Config{})
 	require.NoError(t, err)
 	require.NoError(t, kappatest.Pipe(d, leftTopic, record{Key: "k", Value: "v"}))
 	assert.Equal(t, "v", seen)

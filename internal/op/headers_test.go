@@ -167,7 +167,7 @@ func TestWhoseHeadersAResultHas(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := &sides{Topology: topology.New()}
 			c.build(s)
-			d, err := kappatest.New(s.Topology, kappatest.Options{})
+			d, err := kappatest.New(s.Topology, kappatest.Config{})
 			require.NoError(t, err)
 			for i, parent := range []string{right1, left1, left2, right2} {
 				topic := leftTopic
@@ -189,7 +189,7 @@ func TestWhoseHeadersAResultHas(t *testing.T) {
 func TestChangesInOneCommitLeaveTheLastHeaders(t *testing.T) {
 	s := &sides{Topology: topology.New()}
 	headerCases["an aggregate"].build(s)
-	d, err := kappatest.New(s.Topology, kappatest.Options{})
+	d, err := kappatest.New(s.Topology, kappatest.Config{})
 	require.NoError(t, err)
 	require.NoError(t, d.Batch(func() error {
 		return kappatest.Pipe(d, leftTopic, record{Key: "k", Value: "a", Headers: traced(left1)}, record{Key: "k", Value: "b", Headers: traced(left2)})

@@ -149,9 +149,9 @@ func TestOnlyCommittedWorkShows(t *testing.T) {
 }
 
 func TestStartPositionsApplyOnlyAtFirst(t *testing.T) {
-	for start, want := range map[kstream.Position]int{kstream.Earliest(): 4, kstream.Since(time.UnixMilli(20)): 3, kstream.Latest(): 1} {
+	for start, want := range map[kstream.Start]int{kstream.Earliest(): 4, kstream.AtTime(time.UnixMilli(20)): 3, kstream.Latest(): 1} {
 		top := topology.New()
-		kstream.FromPosition(top, start, topotest.Text("in")).To(topotest.Text("out"))
+		kstream.FromAt(top, start, topotest.Text("in")).To(topotest.Text("out"))
 		c := newCluster(t, top, sim.Config{})
 		for _, times := range [][]int64{{10, 20, 15}, {5}} {
 			for _, at := range times {

@@ -27,7 +27,7 @@ func Numbers(name string) topology.Topic[string, int64] {
 // Start returns a driver. partitions may be nil.
 func Start(t testing.TB, top *topology.Topology, partitions map[string]int32) *kappatest.Driver {
 	t.Helper()
-	d, err := kappatest.New(top, kappatest.Options{Partitions: partitions})
+	d, err := kappatest.New(top, kappatest.Config{Partitions: partitions})
 	require.NoError(t, err)
 	return d
 }

@@ -41,16 +41,16 @@ type Broker struct {
 const cleanerInterval = 100 * 365 * 24 * time.Hour
 
 // Start returns a cluster that is ready for clients.
-func Start(config Config) (*Broker, error) {
-	if config.Brokers < 0 {
-		return nil, fmt.Errorf("broker: Config.Brokers is %d: want at least 1, or 0 for the default", config.Brokers)
+func Start(cfg Config) (*Broker, error) {
+	if cfg.Brokers < 0 {
+		return nil, fmt.Errorf("broker: Config.Brokers is %d: want at least 1, or 0 for the default", cfg.Brokers)
 	}
-	next, err := loopback(cmp.Or(config.Listen, "127.0.0.1:0"))
+	next, err := loopback(cmp.Or(cfg.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, err
 	}
 	cluster, err := kfake.NewCluster(
-		kfake.NumBrokers(max(config.Brokers, 1)),
+		kfake.NumBrokers(max(cfg.Brokers, 1)),
 		kfake.DefaultNumPartitions(1),
 		kfake.GroupMinSessionTimeout(100*time.Millisecond),
 		kfake.BrokerConfigs(map[string]string{

@@ -17,8 +17,8 @@ import (
 	"github.com/kappa/kappa/sink"
 )
 
-// Options says how files are arranged.
-type Options struct {
+// Config says how files are arranged.
+type Config struct {
 	// Layout formats a record's time, in UTC, as the directory of its file. It is a layout
 	// of package time, such as "date=2006-01-02/hour=15". Default "date=2006-01-02".
 	Layout string
@@ -31,7 +31,7 @@ var extension = regexp.MustCompile(`^(\.[a-zA-Z0-9]+)+$`)
 //
 // A batch becomes one file for each directory that its times fall in, so raise
 // sink.Options.BatchBytes and BatchWait to get large ones. Every failure of the bucket is retried.
-func New[K, V any](b bucket.Bucket, format Format[K, V], o Options) (sink.Target[K, V], error) {
+func New[K, V any](b bucket.Bucket, format Format[K, V], cfg Config) (sink.Target[K, V], error) {
 	var errs []error
 	if b == nil {
 		errs = append(errs, errors.New("filesink: the bucket is nil; use bucket.Dir or s3bucket.New"))
@@ -39,9 +39,9 @@ func New[K, V any](b bucket.Bucket, format Format[K, V], o Options) (sink.Target
 	if format.Encode == nil || !extension.MatchString(format.Extension) {
 		errs = append(errs, errors.New(`filesink: the format needs Encode, and an Extension such as ".csv"`))
 	}
-	layout := cmp.Or(o.Layout, "date=2006-01-02")
+	layout := cmp.Or(cfg.Layout, "date=2006-01-02")
 	if !fs.ValidPath(time.Time{}.Format(layout)) {
-		errs = append(errs, fmt.Errorf(`filesink: Options.Layout is %q; give a relative path such as "date=2006-01-02/hour=15"`, o.Layout))
+		errs = append(errs, fmt.Errorf(`filesink: Config.Layout is %q; give a relative path such as "date=2006-01-02/hour=15"`, cfg.Layout))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err

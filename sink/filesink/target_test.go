@@ -24,7 +24,7 @@ var lines = filesink.JSONLines(func(r sinktest.Record) int64 { return r.Value })
 
 func open(t *testing.T, b bucket.Bucket) sinktest.Target {
 	t.Helper()
-	target, err := filesink.New(b, lines, filesink.Options{})
+	target, err := filesink.New(b, lines, filesink.Config{})
 	require.NoError(t, err)
 	return target
 }
@@ -57,7 +57,7 @@ func TestContract(t *testing.T) {
 
 func TestFilesArePartitionedByTime(t *testing.T) {
 	root := t.TempDir()
-	target, err := filesink.New(bucket.Dir(root), lines, filesink.Options{Layout: "date=2006-01-02/hour=15"})
+	target, err := filesink.New(bucket.Dir(root), lines, filesink.Config{Layout: "date=2006-01-02/hour=15"})
 	require.NoError(t, err)
 	b := sinktest.Batch("", "a", 1, 26, 27)
 	b.Records[2].Time = b.Records[0].Time
@@ -168,15 +168,15 @@ func TestStoredCommits(t *testing.T) {
 
 func TestARowThatIsNoJSONIsNamed(t *testing.T) {
 	logarithms := filesink.JSONLines(func(r sinktest.Record) float64 { return math.Log(float64(r.Value)) })
-	target, err := filesink.New(bucket.Dir(t.TempDir()), logarithms, filesink.Options{})
+	target, err := filesink.New(bucket.Dir(t.TempDir()), logarithms, filesink.Config{})
 	require.NoError(t, err)
 	sinktest.Refused(t, target.Write(t.Context(), sinktest.Batch("", "a", 1, -5)), -5)
 	assert.Empty(t, sinktest.Position(t, target))
 }
 
 func TestBadArgumentsAreReportedTogether(t *testing.T) {
-	_, err := filesink.New(nil, filesink.Format[string, int64]{}, filesink.Options{Layout: "../2006"})
-	for _, fault := range []string{"bucket is nil", "Extension", "Options.Layout"} {
+	_, err := filesink.New(nil, filesink.Format[string, int64]{}, filesink.Config{Layout: "../2006"})
+	for _, fault := range []string{"bucket is nil", "Extension", "Config.Layout"} {
 		require.ErrorContains(t, err, fault)
 	}
 }

@@ -6,6 +6,6 @@
 // A server that loses its latest writes loses their position with them, and the sink writes
 // them again when it next has a record for the partition.
 //
-// In a cluster a script's keys must share a slot. [Options.Prefix] then needs a hash tag,
+// In a cluster a script's keys must share a slot. [Config.Prefix] then needs a hash tag,
 // which puts the whole table on one shard.
 package redissink

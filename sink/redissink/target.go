@@ -16,8 +16,8 @@ import (
 	"github.com/kappa/kappa/sink"
 )
 
-// Options says how records become strings. Key and Values are required.
-type Options[K, V any] struct {
+// Config says how records become strings. Key and Values are required.
+type Config[K, V any] struct {
 	// Prefix begins every key, those of the positions too. In a cluster it needs a hash tag,
 	// as in "{prices}:".
 	Prefix string
@@ -36,31 +36,31 @@ var hashTag = regexp.MustCompile(`^[^{]*\{[^}]+\}`)
 
 // New returns a target that sets a key for each record, and deletes it for a tombstone. It
 // makes no request. The client stays the caller's to close.
-func New[K, V any](client redis.UniversalClient, o Options[K, V]) (sink.Target[K, V], error) {
+func New[K, V any](client redis.UniversalClient, cfg Config[K, V]) (sink.Target[K, V], error) {
 	var errs []error
 	switch client.(type) {
 	case nil:
 		errs = append(errs, errors.New("redissink: the client is nil; make one with redis.NewClient"))
 	case *redis.ClusterClient, *redis.Ring:
-		if !hashTag.MatchString(o.Prefix) {
-			errs = append(errs, fmt.Errorf(`redissink: Options.Prefix is %q; with several shards it needs a hash tag, as in "{prices}:"`, o.Prefix))
+		if !hashTag.MatchString(cfg.Prefix) {
+			errs = append(errs, fmt.Errorf(`redissink: Config.Prefix is %q; with several shards it needs a hash tag, as in "{prices}:"`, cfg.Prefix))
 		}
 	}
-	if o.Key == nil || o.Values == nil {
-		errs = append(errs, errors.New("redissink: Options.Key and Options.Values are required"))
+	if cfg.Key == nil || cfg.Values == nil {
+		errs = append(errs, errors.New("redissink: Config.Key and Config.Values are required"))
 	}
-	if o.TTL != 0 && o.TTL < time.Millisecond {
-		errs = append(errs, fmt.Errorf("redissink: Options.TTL is %v; it must be at least 1ms, or zero for none", o.TTL))
+	if cfg.TTL != 0 && cfg.TTL < time.Millisecond {
+		errs = append(errs, fmt.Errorf("redissink: Config.TTL is %v; it must be at least 1ms, or zero for none", cfg.TTL))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	return &target[K, V]{client, o}, nil
+	return &target[K, V]{client, cfg}, nil
 }
 
 type target[K, V any] struct {
-	client  redis.UniversalClient
-	options Options[K, V]
+	client redis.UniversalClient
+	config Config[K, V]
 }
 
 // load is a script, since a client may send a plain GET to a replica that is behind.
@@ -85,7 +85,7 @@ redis.call('SET', KEYS[1], ARGV[2])
 return 1`)
 
 func (t *target[K, V]) positionKey(sinkName string, partition int32) string {
-	return fmt.Sprintf("%s%s%s:%d", t.options.Prefix, reserved, sinkName, partition)
+	return fmt.Sprintf("%s%s%s:%d", t.config.Prefix, reserved, sinkName, partition)
 }
 
 func (t *target[K, V]) Position(ctx context.Context, sinkName string, partition int32) (string, error) {
@@ -95,7 +95,7 @@ func (t *target[K, V]) Position(ctx context.Context, sinkName string, partition 
 
 func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 	keys := []string{t.positionKey(b.Sink, b.Partition)}
-	arguments := []any{b.From, b.To, t.options.TTL.Milliseconds()}
+	arguments := []any{b.From, b.To, t.config.TTL.Milliseconds()}
 	for _, r := range b.Records {
 		key, change, err := t.encode(r)
 		if err != nil {
@@ -115,14 +115,14 @@ func (t *target[K, V]) encode(r sink.Record[K, V]) (key string, change []byte, e
 	if r.NullKey {
 		return "", nil, errors.New("the record has no key")
 	}
-	if key = t.options.Key(r.Key); strings.HasPrefix(key, reserved) {
-		return "", nil, fmt.Errorf("its key begins with %q, as those of positions do; have Options.Key put something before it", reserved)
+	if key = t.config.Key(r.Key); strings.HasPrefix(key, reserved) {
+		return "", nil, fmt.Errorf("its key begins with %q, as those of positions do; have Config.Key put something before it", reserved)
 	}
 	change = []byte{'-'}
 	if !r.Tombstone {
-		change, err = t.options.Values.Append(&serde.Context{Topic: r.Topic, Headers: r.Headers}, []byte{'+'}, r.Value)
+		change, err = t.config.Values.Append(&serde.Context{Topic: r.Topic, Headers: r.Headers}, []byte{'+'}, r.Value)
 	}
-	return t.options.Prefix + key, change, err
+	return t.config.Prefix + key, change, err
 }
 
 // passing matches the answers of a server that is starting, full, busy or failing over.

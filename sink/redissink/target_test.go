@@ -20,7 +20,7 @@ import (
 type cache struct {
 	t       *testing.T
 	client  *redis.Client
-	options redissink.Options[string, int64]
+	options redissink.Config[string, int64]
 }
 
 func newCache(t *testing.T, adjust func(*redis.Options)) *cache {
@@ -29,7 +29,7 @@ func newCache(t *testing.T, adjust func(*redis.Options)) *cache {
 	if adjust != nil {
 		adjust(options)
 	}
-	c := &cache{t, redis.NewClient(options), redissink.Options[string, int64]{
+	c := &cache{t, redis.NewClient(options), redissink.Config[string, int64]{
 		Prefix: rand.Text() + ":", Key: func(k string) string { return k }, Values: serde.JSON[int64](),
 	}}
 	t.Cleanup(func() { assert.NoError(t, c.client.Close()) })
@@ -95,10 +95,10 @@ func TestOutagesAreRetriedAndAWrongPasswordIsNot(t *testing.T) {
 func TestBadArgumentsAreReportedTogether(t *testing.T) {
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{})
 	defer cluster.Close()
-	_, err := redissink.New(cluster, redissink.Options[string, int64]{Prefix: "{}prices:", TTL: -1})
-	for _, fault := range []string{"hash tag", "Options.Key", "Options.TTL"} {
+	_, err := redissink.New(cluster, redissink.Config[string, int64]{Prefix: "{}prices:", TTL: -1})
+	for _, fault := range []string{"hash tag", "Config.Key", "Config.TTL"} {
 		require.ErrorContains(t, err, fault)
 	}
-	_, err = redissink.New(cluster, redissink.Options[string, int64]{Prefix: "{prices}:", Key: func(k string) string { return k }, Values: serde.Int64()})
+	_, err = redissink.New(cluster, redissink.Config[string, int64]{Prefix: "{prices}:", Key: func(k string) string { return k }, Values: serde.Int64()})
 	require.NoError(t, err)
 }

@@ -44,10 +44,10 @@ func shrink(o *badger.Options) {
 
 func TestContract(t *testing.T) {
 	t.Run("Defaults", func(t *testing.T) {
-		backendtest.Run(t, backendtest.Subject{Backend: New(Options{}), Durable: true})
+		backendtest.Run(t, backendtest.Subject{Backend: New(Config{}), Durable: true})
 	})
 	t.Run("CompressedPool", func(t *testing.T) {
-		backendtest.Run(t, backendtest.Subject{Backend: New(Options{Databases: 2, Compress: true}), Durable: true})
+		backendtest.Run(t, backendtest.Subject{Backend: New(Config{Databases: 2, Compress: true}), Durable: true})
 	})
 	t.Run("Collecting", func(t *testing.T) {
 		backendtest.Run(t, backendtest.Subject{Backend: backend{adjust: shrink}, Durable: true, Churned: func(db store.Database) bool {
@@ -126,7 +126,7 @@ func numbered(keys int, value []byte) []store.Change {
 func TestNothingRunsBeforeAWriteOrAfterClose(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	s := newSite(t)
-	db := s.open(New(Options{Compress: true}))
+	db := s.open(New(Config{Compress: true}))
 	_, err := s.shard(db, "a").Get([]byte("key"))
 	require.NoError(t, err)
 	assert.Empty(t, s.files("*"))
@@ -138,7 +138,7 @@ func TestNothingRunsBeforeAWriteOrAfterClose(t *testing.T) {
 	goleak.VerifyNone(t, before)
 	assert.Empty(t, s.logged(), "Badger's information is logged as debugging")
 
-	s.open(New(Options{}))
+	s.open(New(Config{}))
 	assert.Empty(t, s.files("*"), "a database without shards is deleted")
 }
 
@@ -149,19 +149,19 @@ func TestPoolSize(t *testing.T) {
 	assert.Equal(t, 3, defaultPoolSize(8<<30, 6))
 	assert.Equal(t, 4, defaultPoolSize(8<<30, 64))
 
-	_, err := New(Options{Databases: -1}).Open(store.Environment{})
-	require.ErrorContains(t, err, "Options.Databases is -1")
+	_, err := New(Config{Databases: -1}).Open(store.Environment{})
+	require.ErrorContains(t, err, "Config.Databases is -1")
 }
 
 func TestShardsSpreadAndSurviveASmallerPool(t *testing.T) {
 	s := newSite(t)
-	db := s.open(New(Options{Databases: 3}))
+	db := s.open(New(Config{Databases: 3}))
 	for _, name := range []string{"a", "b", "c"} {
 		s.fill(db, name, 1)
 	}
 	assert.Len(t, s.files("badger-*"), 3)
 	require.NoError(t, db.Close())
-	assert.Equal(t, []string{"a", "b", "c"}, s.names(s.open(New(Options{Databases: 1}))))
+	assert.Equal(t, []string{"a", "b", "c"}, s.names(s.open(New(Config{Databases: 1}))))
 }
 
 func TestACollectionHoldsBackDiscarding(t *testing.T) {
@@ -177,7 +177,7 @@ func TestACollectionHoldsBackDiscarding(t *testing.T) {
 
 func TestMisuseIsAnError(t *testing.T) {
 	s := newSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	s.fill(db, "a", 1)
 	s.fill(db, "b", 1)
 	a, b := s.shard(db, "a"), s.shard(db, "b")
@@ -191,5 +191,5 @@ func TestMisuseIsAnError(t *testing.T) {
 	require.ErrorIs(t, err, errClosed)
 	require.ErrorIs(t, a.Scan(nil, nil, false, nil), errClosed)
 	require.Error(t, a.Write(nil, nil))
-	assert.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+	assert.Equal(t, []string{"a"}, s.names(s.open(New(Config{}))))
 }

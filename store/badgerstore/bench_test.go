@@ -20,7 +20,7 @@ import (
 // benchShards returns four shards of a database with the default budget.
 func benchShards(b *testing.B) (shards []store.Shard) {
 	b.Helper()
-	db, err := New(Options{}).Open(store.Environment{Dir: b.TempDir(), Memory: 128 << 20, Logger: slog.Default()})
+	db, err := New(Config{}).Open(store.Environment{Dir: b.TempDir(), Memory: 128 << 20, Logger: slog.Default()})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, db.Close()) })
 	for i := range 4 {

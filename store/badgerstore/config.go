@@ -11,8 +11,8 @@ import (
 	"github.com/kappa/kappa/store"
 )
 
-// Options tunes the backend. The zero value suits most applications.
-type Options struct {
+// Config tunes the backend. The zero value suits most applications.
+type Config struct {
 	// Databases is the size of the pool. Each database applies writes on one
 	// core and needs at least 32 MiB. The default is one for every two cores,
 	// from 1 to 4, as far as each can have 256 MiB of the backend's memory.
@@ -31,11 +31,11 @@ type Options struct {
 	MinFreeSpace int64
 }
 
-// New returns a backend with the given options.
-func New(o Options) store.Backend { return backend{options: o} }
+// New returns a backend with the given settings.
+func New(cfg Config) store.Backend { return backend{config: cfg} }
 
 type backend struct {
-	options Options
+	config Config
 	// adjust lets tests shrink Badger until it compacts constantly.
 	adjust func(*badger.Options)
 }
@@ -43,12 +43,12 @@ type backend struct {
 func (b backend) Open(env store.Environment) (store.Database, error) {
 	// Half is for indexes and blocks, and the rest for writes, merges and compactions.
 	env.Memory /= 2
-	size := b.options.Databases
+	size := b.config.Databases
 	if size < 0 {
-		return nil, fmt.Errorf("badgerstore: Options.Databases is %d: want at least 1, or 0 for the default", size)
+		return nil, fmt.Errorf("badgerstore: Config.Databases is %d: want at least 1, or 0 for the default", size)
 	}
-	if b.options.MinFreeSpace < 0 {
-		return nil, fmt.Errorf("badgerstore: Options.MinFreeSpace is %d: want a number of bytes, or 0 for the default", b.options.MinFreeSpace)
+	if b.config.MinFreeSpace < 0 {
+		return nil, fmt.Errorf("badgerstore: Config.MinFreeSpace is %d: want a number of bytes, or 0 for the default", b.config.MinFreeSpace)
 	}
 	if size == 0 {
 		size = defaultPoolSize(env.Memory, runtime.GOMAXPROCS(0))
@@ -58,9 +58,9 @@ func (b backend) Open(env store.Environment) (store.Database, error) {
 	if b.adjust != nil {
 		b.adjust(&tuned)
 	}
-	room := &headroom{dir: env.Dir, minFree: cmp.Or(b.options.MinFreeSpace, defaultMinFreeSpace), spare: spareFiles, options: tuned}
+	room := &headroom{dir: env.Dir, minFree: cmp.Or(b.config.MinFreeSpace, defaultMinFreeSpace), spare: spareFiles, options: tuned}
 	d, err := openDatabase(env, size, engineOptions{
-		badger: tuned, headroom: room, verify: !b.options.SkipVerification, compress: b.options.Compress, cache: memory,
+		badger: tuned, headroom: room, verify: !b.config.SkipVerification, compress: b.config.Compress, cache: memory,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("badgerstore: %w", err)

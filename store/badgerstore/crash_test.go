@@ -44,7 +44,7 @@ func runChild(dir string) {
 	}
 	// Its memtables are larger than those that the test replays them with.
 	larger := func(o *badger.Options) { shrink(o); o.MemTableSize *= 2 }
-	db, err := backend{options: Options{SkipVerification: true}, adjust: larger}.Open(store.Environment{Dir: dir, Logger: slog.Default()})
+	db, err := backend{config: Config{SkipVerification: true}, adjust: larger}.Open(store.Environment{Dir: dir, Logger: slog.Default()})
 	must(err)
 	s, err := db.Shard("a")
 	must(err)

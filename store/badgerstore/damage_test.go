@@ -18,7 +18,7 @@ const wipeWarning = "deleting local state that cannot be read"
 func closedSite(t *testing.T) *site {
 	t.Helper()
 	s := newSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	s.fill(db, "a", 2000)
 	require.NoError(t, db.Close())
 	return s
@@ -34,7 +34,7 @@ func (s *site) edit(pattern string, change func(data []byte)) {
 }
 
 func (s *site) requireReplaced() {
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	require.Empty(s, s.names(db))
 	require.Contains(s, s.logged(), wipeWarning)
 	s.fill(db, "a", 1)
@@ -45,7 +45,7 @@ func TestEmptyLogsAreHarmless(t *testing.T) {
 	for _, name := range []string{"00007.mem", "000007.vlog"} {
 		require.NoError(t, os.WriteFile(filepath.Join(s.dir, "badger-0", name), nil, 0o600))
 	}
-	assert.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+	assert.Equal(t, []string{"a"}, s.names(s.open(New(Config{}))))
 	assert.Empty(t, s.logged())
 }
 
@@ -62,7 +62,7 @@ func TestADatabaseThatWillNotOpenIsReplaced(t *testing.T) {
 		},
 		"BitInATable": func(s *site) { s.edit("*/*.sst", func(data []byte) { data[100] ^= 1 }) },
 		"NewerFormat": func(s *site) {
-			db := s.open(New(Options{}))
+			db := s.open(New(Config{}))
 			b := batch{engine: firstEngine(db)}
 			require.NoError(s, b.put(headerKey, []byte{formatVersion + 1}))
 			require.NoError(s, b.finish())
@@ -99,9 +99,9 @@ func TestDamageFoundByAReadIsAnErrorAndThenRepaired(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := closedSite(t)
 			// Badger itself checks the last value log, so begin another.
-			require.NoError(t, s.open(New(Options{})).Close())
+			require.NoError(t, s.open(New(Config{})).Close())
 			s.edit("*/000001.vlog", func(data []byte) { damage(data[len(data)/2:]) })
-			db := s.open(New(Options{SkipVerification: true}))
+			db := s.open(New(Config{SkipVerification: true}))
 			a := s.shard(db, "a")
 
 			var err error

@@ -42,7 +42,7 @@ func TestFewDescriptorsStopTheDatabaseAndKeepItsState(t *testing.T) {
 		return
 	}
 	s := closedSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	restore := limitFiles(t, spareFiles)
 	var err error
 	require.Eventually(t, func() bool {
@@ -53,10 +53,10 @@ func TestFewDescriptorsStopTheDatabaseAndKeepItsState(t *testing.T) {
 	require.NotErrorIs(t, err, store.ErrDamaged)
 	require.NoError(t, db.Close())
 	for range maxFailures + 1 {
-		require.ErrorContains(t, s.failToOpen(New(Options{})), "ulimit -n")
+		require.ErrorContains(t, s.failToOpen(New(Config{})), "ulimit -n")
 	}
 	restore()
-	require.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+	require.Equal(t, []string{"a"}, s.names(s.open(New(Config{}))))
 }
 
 // Descriptors run out after the check for headroom: in verification, and at Badger's first steps.
@@ -65,7 +65,7 @@ func TestAShortageWhileOpeningIsNotDamage(t *testing.T) {
 		return
 	}
 	s := closedSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	options, logger := db.(*database).options, firstEngine(db).logger
 	require.NoError(t, db.Close())
 	options.headroom = &headroom{dir: t.TempDir(), spare: -1000}
@@ -78,5 +78,5 @@ func TestAShortageWhileOpeningIsNotDamage(t *testing.T) {
 			require.ErrorContains(t, err, "too many open files")
 		}
 	}
-	require.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+	require.Equal(t, []string{"a"}, s.names(s.open(New(Config{}))))
 }

@@ -1,5 +1,5 @@
 // Package badgerstore keeps state on local disk in Badger. It is kappa's
-// default [store.Backend]; [New] changes its options.
+// default [store.Backend]; [New] changes its settings.
 //
 // # Layout
 //
@@ -42,7 +42,7 @@
 // Each of its value logs, which hold 8 MiB, and of its few tables takes a file descriptor
 // and a mapping. So a database is not opened, or is closed and fails every call, when
 //
-//   - the disk has less free than [Options.MinFreeSpace] plus what compactions may
+//   - the disk has less free than [Config.MinFreeSpace] plus what compactions may
 //     need, which at the default budget grows with the state from 14 to 84 MiB;
 //   - the process has fewer than 128 descriptors to spare for each database; or
 //   - its files take nine tenths of vm.max_map_count.

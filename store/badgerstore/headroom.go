@@ -64,7 +64,7 @@ func (h *headroom) checkDisk() error {
 	}
 	if free-h.working < h.minFree {
 		return fmt.Errorf("the disk of %s is nearly full: %d MiB are free, and local state needs %d MiB for compaction and %d MiB to spare "+
-			"(badgerstore.Options.MinFreeSpace); free some space, enlarge the disk or move Config.StateDir, and start again",
+			"(badgerstore.Config.MinFreeSpace); free some space, enlarge the disk or move Config.StateDir, and start again",
 			h.dir, free>>20, h.working>>20, h.minFree>>20)
 	}
 	return nil

@@ -25,23 +25,23 @@ func (s *site) requireFull(err error) {
 }
 
 func TestAStartOnAFullDiskFailsAndKeepsState(t *testing.T) {
-	full := New(Options{MinFreeSpace: math.MaxInt64})
+	full := New(Config{MinFreeSpace: math.MaxInt64})
 	s := closedSite(t)
 	for range maxFailures + 1 {
 		s.requireFull(s.failToOpen(full))
 	}
-	require.Equal(t, []string{"a"}, s.names(s.open(New(Options{}))))
+	require.Equal(t, []string{"a"}, s.names(s.open(New(Config{}))))
 
 	s = newSite(t)
 	s.requireFull(s.shard(s.open(full), "a").Write(nil, nil))
-	require.ErrorContains(t, s.failToOpen(New(Options{MinFreeSpace: -1})), "MinFreeSpace is -1")
+	require.ErrorContains(t, s.failToOpen(New(Config{MinFreeSpace: -1})), "MinFreeSpace is -1")
 }
 
 func TestADiskThatFillsClosesTheDatabase(t *testing.T) {
 	for _, when := range []string{"Writing", "Idle", "Resting"} {
 		t.Run(when, func(t *testing.T) {
 			s := closedSite(t)
-			db := s.open(New(Options{}))
+			db := s.open(New(Config{}))
 			e := firstEngine(db)
 			if when == "Resting" {
 				require.Eventually(t, func() bool { return e.rest(0) == 0 }, time.Minute, time.Millisecond)
@@ -57,7 +57,7 @@ func TestADiskThatFillsClosesTheDatabase(t *testing.T) {
 			s.requireFull(err)
 			require.NoError(t, db.Close())
 
-			checkpoint, err := s.shard(s.open(New(Options{})), "a").Checkpoint()
+			checkpoint, err := s.shard(s.open(New(Config{})), "a").Checkpoint()
 			require.NoError(t, err)
 			require.Equal(t, "checkpoint", string(checkpoint))
 		})

@@ -118,7 +118,7 @@ func TestAScanKeepsItsRunsWhileTheyAreMergedAndCollected(t *testing.T) {
 
 func TestSmallValueLogsDoNotPileUp(t *testing.T) {
 	s := newSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	s.fill(db, "kept", 20_000)
 	s.fill(db, "dropped", 1000)
 	e := firstEngine(db)
@@ -136,7 +136,7 @@ func TestSmallValueLogsDoNotPileUp(t *testing.T) {
 
 func TestAWriteWaitsWhenMergesFallBehind(t *testing.T) {
 	s := newSite(t)
-	db := s.open(New(Options{}))
+	db := s.open(New(Config{}))
 	s.fill(db, "a", 1)
 	a, e := s.shard(db, "a"), firstEngine(db)
 	runs := func() int { return len(a.(*shard).state.Load().runs) }
@@ -171,7 +171,7 @@ func TestCountsOfCollectedLogsAreDroppedAtAStart(t *testing.T) {
 		grown = append(grown, slot(log+2, 0)...)
 	}
 	require.NoError(t, os.WriteFile(s.files("*/" + countsFile)[0], grown, 0o600))
-	require.NoError(t, s.open(New(Options{})).Close())
+	require.NoError(t, s.open(New(Config{})).Close())
 	s.edit("*/"+countsFile, func(data []byte) {
 		assert.Equal(t, countsSize, len(data)) //nolint:testifylint // Len would print a megabyte
 		assert.Equal(t, append(slot(1, 77), slot(0, 0)...), data[:2*slotSize])

@@ -22,7 +22,7 @@ func resting(e *engine) bool {
 
 func TestARestingDatabaseWakesWithItsData(t *testing.T) {
 	env := store.Environment{Dir: t.TempDir(), Memory: 16 << 20, Logger: slog.New(slog.DiscardHandler)}
-	db, err := New(Options{}).Open(env)
+	db, err := New(Config{}).Open(env)
 	require.NoError(t, err)
 	s, err := db.Shard("a")
 	require.NoError(t, err)
@@ -59,7 +59,7 @@ func TestARestingDatabaseWakesWithItsData(t *testing.T) {
 	_, err = s.Get([]byte("kept"))
 	require.ErrorIs(t, err, errClosed)
 
-	db, err = New(Options{}).Open(env)
+	db, err = New(Config{}).Open(env)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, db.Close()) }()
 	s, err = db.Shard("a")
