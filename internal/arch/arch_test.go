@@ -2,6 +2,7 @@ package arch_test
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,7 @@ var orders = [][]string{
 		"internal/worker", "internal/standby", "internal/instance", "."},
 	{"internal/manifest", "internal/control", "internal/reset", "internal/instance", ".", "admin health metrics query", "inspect", "cmd/kappa"},
 	{"internal/entries internal/instance", "internal/route", "query"},
+	{".", "sink", "sink/pgsink sink/redissink sink/filesink", "sink/filesink/parquetfile"},
 }
 
 // brokerless is the packages that must link no Kafka client, broker or database,
@@ -71,10 +73,29 @@ func TestTheCoreLinksNoBrokerOrDatabase(t *testing.T) {
 	}
 }
 
-func TestTheRootLinksNothingThatOnlySomeProgramsNeed(t *testing.T) {
+// Each heavy dependency is linked by the public packages that are listed with it, and by no other.
+func TestHeavyDependenciesStayInTheirOwnPackages(t *testing.T) {
 	deps := dependencies(t)
-	require.NotEmpty(t, deps["."])
-	for _, dep := range deps["."] {
-		assert.NotRegexp(t, `minio|kfake|franz-go/pkg/(kgo|kadm|sr)|twmb/avro|prometheus|cobra`, dep)
+	for heavy, owners := range map[string]string{
+		`jackc|^database/sql$`: "sink/pgsink",
+		`go-redis`:             "sink/redissink",
+		`parquet-go`:           "sink/filesink/parquetfile",
+		`minio-go`:             "bucket/s3bucket",
+		`prometheus`:           "metrics",
+		`twmb/avro`:            "serde/avroserde",
+		`franz-go/pkg/sr`:      "serde/avroserde serde/protoserde serde/registry",
+		`franz-go/pkg/(kfake|kgo|kadm)|^testing$`: "kappatest/broker",
+		`cobra`: "",
+	} {
+		var linkers []string
+		for pkg, linked := range deps {
+			if !private.MatchString(pkg) && slices.ContainsFunc(linked, regexp.MustCompile(heavy).MatchString) {
+				linkers = append(linkers, pkg)
+			}
+		}
+		assert.ElementsMatch(t, strings.Fields(owners), linkers, heavy)
 	}
 }
+
+// private matches the packages that no user's program imports.
+var private = regexp.MustCompile(`^(internal|cmd|examples|integration|bench|conformance|docs)\b`)
