@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/core"
+	"github.com/kappa/kappa/internal/listing"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/processor"
 )
@@ -78,4 +80,15 @@ func TestEveryMetricPassesTheLinter(t *testing.T) {
 	faults, err := testutil.GatherAndLint(registry)
 	require.NoError(t, err)
 	assert.Empty(t, faults)
+}
+
+func TestMetricsAreAsListed(t *testing.T) {
+	var lines []string
+	for _, f := range families {
+		lines = append(lines, fmt.Sprintf("%s%v %s", f.name, f.labels, f.kind.ToDTO()))
+	}
+	for _, reason := range reasons {
+		lines = append(lines, "reason "+reason.label)
+	}
+	listing.Check(t, "../api/metrics.txt", lines)
 }

@@ -1,12 +1,10 @@
 package arch_test
 
 import (
-	"flag"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,29 +12,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/listing"
 )
 
-var extend = flag.Bool("extend", false, "add what is newly exported to api.txt")
-
-const listing = "../../api.txt"
-
-// Nothing in api.txt may change or go. What is new has to be added to it, on purpose.
 func TestTheExportedAPIIsAsListed(t *testing.T) {
-	b, err := os.ReadFile(listing)
-	require.NoError(t, err)
-	promised, now := strings.FieldsFunc(string(b), func(r rune) bool { return r == '\n' }), exported(t)
-	for _, line := range promised {
-		assert.True(t, slices.Contains(now, line), "programs that use this would break: %s", line)
-	}
-	if *extend && !t.Failed() {
-		require.NoError(t, os.WriteFile(listing, []byte(strings.Join(now, "\n")+"\n"), 0o644))
-		return
-	}
-	for _, line := range now {
-		assert.True(t, slices.Contains(promised, line), "to promise this, run go test ./internal/arch -extend: %s", line)
-	}
+	listing.Check(t, "../../api/packages.txt", exported(t))
 }
 
 func exported(t *testing.T) (lines []string) {
@@ -45,7 +27,7 @@ func exported(t *testing.T) (lines []string) {
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Split(strings.TrimSpace(line), "|")
 		path := "kappa" + strings.TrimPrefix(fields[1], module)
-		if fields[0] == "main" || fields[3] == "" || strings.Contains(path, "/internal") {
+		if fields[0] == "main" || fields[3] == "" || private.MatchString(strings.TrimPrefix(path, "kappa/")) {
 			continue
 		}
 		for _, name := range fields[3:] {
@@ -58,7 +40,6 @@ func exported(t *testing.T) (lines []string) {
 			}
 		}
 	}
-	slices.Sort(lines)
 	return lines
 }
 

@@ -1,3 +1,3 @@
-// Package arch has no code. Its test holds the order in which kappa's packages may
-// import each other.
+// Package arch has no code. Its tests hold the order in which kappa's packages may
+// import each other, what they link, and what they export.
 package arch
