@@ -32,6 +32,13 @@ func (p position) String() string {
 	return string(text)
 }
 
+func parsePosition(stored string) (p position, _ error) {
+	if err := json.Unmarshal([]byte(stored), &p); err != nil || p.Version != positionVersion || p.Next < 0 {
+		return p, fmt.Errorf("%.200q is not of format %d; a later release of kappa may have written it", stored, positionVersion)
+	}
+	return p, nil
+}
+
 // at returns a position in the topic that is being read.
 func (c *claim) at(next int64) position {
 	return position{Version: positionVersion, Topic: c.declared, AppVersion: c.version, TopicID: c.topicID, Next: next}
@@ -42,10 +49,10 @@ func (c *claim) resume(ctx context.Context, stored string) (position, error) {
 	if stored == "" {
 		return c.beginning(ctx, nil)
 	}
-	var p position
-	switch err := json.Unmarshal([]byte(stored), &p); {
-	case err != nil || p.Version != positionVersion || p.Next < 0:
-		return p, fmt.Errorf("the position of %v is %.200q, which is not of format %d; a later release of kappa may have written it", c.part, stored, positionVersion)
+	p, err := parsePosition(stored)
+	switch {
+	case err != nil:
+		return p, fmt.Errorf("the position of %v: %w", c.part, err)
 	case p.Topic != c.declared:
 		return p, fmt.Errorf("the positions are in topic %s, not in %s; give this sink an Options.Name of its own", p.Topic, c.declared)
 	case p.AppVersion != c.version && (c.version == "" || slices.Contains(p.Replaced, c.version)):

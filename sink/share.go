@@ -24,6 +24,13 @@ type share struct {
 	member kafka.Member
 }
 
+func decodeShare(data []byte) (s share, _ error) {
+	if err := json.Unmarshal(data, &s); err != nil || s.Version != shareVersion {
+		return s, errors.New("the group's leader is no sink, or has an incompatible version of kappa; stop it, or change Options.Name")
+	}
+	return s, nil
+}
+
 // Subscribe implements [group.Handler].
 func (*instance) Subscribe() []byte { return nil }
 
@@ -54,9 +61,9 @@ func (in *instance) Assign(ctx context.Context, _ int32, members []group.Subscri
 
 // Assigned implements [group.Handler].
 func (in *instance) Assigned(generation int32, data []byte, lease *group.Lease) error {
-	var s share
-	if err := json.Unmarshal(data, &s); err != nil || s.Version != shareVersion {
-		return errors.New("the group's leader is no sink, or has an incompatible version of kappa; stop it, or change Options.Name")
+	s, err := decodeShare(data)
+	if err != nil {
+		return err
 	}
 	// The lease is of this generation, so there is no wait.
 	who, err := lease.Identity(context.Background(), generation-1)

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -29,15 +30,20 @@ var (
 	rows     = events.WithName("rows")
 	parents  = events.WithName("parents")
 	versions = events.WithName("versions")
-	out      = events.WithName("out")
+	out      = events.WithName("out").WithWriteTimestamps()
+	rules    = events.WithName("rules")
 	inputs   = []topology.Topic[string, string]{events, others, rows, parents, versions}
 )
 
-// input returns the first or the second half of the i-th topic's records. A value starts with some key.
-func input(i, half int) (records []record) {
-	rng := rand.New(rand.NewPCG(uint64(i), uint64(half)))
+// The input has three parts. A fixture has dealt with the first, and has the second on its way
+// through repartitions. The last comes when it is taken up.
+const parts = 3
+
+// input returns a part of the i-th topic's records. A value starts with some key.
+func input(i, part int) (records []record) {
+	rng := rand.New(rand.NewPCG(uint64(i), uint64(part)))
 	key := func() string { return string(rune('a' + rng.Uint32()%6)) }
-	for n := 30 * half; n < 30*half+30; n++ {
+	for n := 20 * part; n < 20*part+20; n++ {
 		records = append(records, record{
 			Key: key(), Value: fmt.Sprint(key(), i, "-", n), Time: time.UnixMilli(1_700_000_000_000 + 1000*int64(n) + int64(i)),
 			Headers: []serde.Header{{Key: "n", Value: []byte{byte(n)}}},
@@ -45,6 +51,9 @@ func input(i, half int) (records []record) {
 	}
 	return records
 }
+
+// ruleRows are the global table's, which never changes.
+var ruleRows = []record{{Key: "a", Value: "first"}, {Key: "b", Value: "second"}, {Key: "c", Value: "third"}}
 
 // job has every kind of store and repartition. Each key's last value in out is the same however it runs.
 func job() *topology.Topology {
@@ -63,9 +72,13 @@ func job() *topology.Topology {
 	report("sliding", byKey.Window(window.Sliding(span)).Count("sliding"))
 	tumbling := kstream.GroupBy(left, "rekeyed", serde.String(), func(_, v string) string { return v[:1] }).Window(window.Tumbling(span)).Count("tumbling")
 	report("tumbling", tumbling)
-	report("top", kstream.TopK(tumbling, "top", 2))
+	report("minutes", kstream.Sum(kstream.Rewindow(tumbling, window.Tumbling(time.Minute)), "minutes", func(n int64) int64 { return n }))
+	hopping := byKey.Window(window.Hopping(4*time.Second, 2*time.Second)).Count("hopping")
+	report("top", kstream.TopK(hopping, "top", 2))
 	report("tables", ktable.Join(table, parent, "tables", both))
-	report("foreign", ktable.JoinForeign(table, parent, "foreign", func(_, v string) (string, bool) { return v[:1], true }, both))
+	first := func(_, v string) (string, bool) { return v[:1], true }
+	report("asked", ktable.JoinForeign(table, parent, "asked", first, both))
+	report("answered", ktable.JoinForeign(table, parent, "answered", first, both))
 	report("regrouped", ktable.GroupBy(table, "regroup", serde.String(), serde.String(), func(k, v string) (string, string) { return v[:1], k }).Count("regrouped"))
 
 	ordered, _ := kstream.OrderByTime(left, "ordered", span)
@@ -74,7 +87,12 @@ func job() *topology.Topology {
 	list("inner", kstream.Join(left, right, "inner", kstream.Within(span, span), both))
 	list("outer", kstream.OuterJoin(left, right, "outer", kstream.Within(3*time.Second, 3*time.Second),
 		func(_ string, l, r serde.Optional[string]) string { return l.Value + "+" + r.Value }))
-	list("as-of", kstream.JoinAsOf(left, ktable.VersionedFrom(t, versions, span), "as-of", both))
+	versioned := ktable.VersionedFrom(t, versions, span)
+	list("as-of", kstream.JoinAsOf(left, versioned, "as-of", both))
+	report("latest", versioned.Latest("latest"))
+	global := ktable.GlobalFrom(t, rules)
+	list("global", kstream.JoinGlobal(left, global, first, both))
+	list("watched", watch(right, global))
 	list("custom", custom(left, span))
 	return t
 }
@@ -107,6 +125,19 @@ func custom(in stream, wait time.Duration) stream {
 			return nil
 		}
 	}, last, recent, visits, timers)
+}
+
+// watch reports whether each row that it is told of is new to it.
+func watch(in stream, global ktable.Global[string, string]) stream {
+	changes, told := kstream.Watch(global, "watched"), store.NewKeyValue("told", serde.String(), serde.String())
+	return kstream.Process(in, "watch", func(ctx processor.Context, forward processor.Forward[string, string]) processor.Func[string, string] {
+		told := told.Open(ctx)
+		changes.Handle(ctx, func(r processor.Record[string, ktable.Change[string]]) error {
+			_, again, err := told.Get(r.Key)
+			return errors.Join(err, told.Put(r.Key, ""), forward(record{Key: r.Key, Value: fmt.Sprint(again)}))
+		})
+		return func(record) error { return nil }
+	}, changes, told)
 }
 
 func report[K, V any](name string, table ktable.Table[K, V]) {

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -16,11 +17,11 @@ import (
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/bucket"
-	"github.com/kappa/kappa/internal/apptest"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/kafka/faulty"
 	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/kappatest"
-	"github.com/kappa/kappa/kappatest/broker"
+	"github.com/kappa/kappa/topology"
 )
 
 func TestFixturesAreTakenUp(t *testing.T) {
@@ -37,7 +38,7 @@ func TestFixturesAreTakenUp(t *testing.T) {
 	}
 }
 
-// takeUp runs the second half of the input on each of the places that a fixture has its state in.
+// takeUp runs the rest of the input on each of the places that a fixture has its state in.
 func takeUp(t *testing.T, fixture fs.FS) {
 	b, err := fs.ReadFile(fixture, kafkaFile)
 	require.NoError(t, err)
@@ -60,7 +61,7 @@ func takeUp(t *testing.T, fixture fs.FS) {
 			}
 			r := newRun(t, dir)
 			r.load(c)
-			r.feed(1)
+			r.feed(parts - 1)
 			require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{CloseWindows: true}))
 			assert.Equal(t, want, r.results())
 			logged := r.log.String()
@@ -79,9 +80,10 @@ func uninterrupted(t *testing.T) map[string]string {
 	}
 	d, err := kappatest.New(job(), kappatest.Config{Partitions: counts})
 	require.NoError(t, err)
-	for half := range 2 {
+	require.NoError(t, kappatest.Pipe(d, rules, ruleRows...))
+	for part := range parts {
 		for i, topic := range inputs {
-			require.NoError(t, kappatest.Pipe(d, topic, input(i, half)...))
+			require.NoError(t, kappatest.Pipe(d, topic, input(i, part)...))
 		}
 	}
 	require.NoError(t, d.Finish())
@@ -102,16 +104,16 @@ func withoutDeletes(results map[string]string) map[string]string {
 // run is the job on a broker of its own.
 type run struct {
 	*testing.T
-	broker *broker.Broker
+	broker *faulty.Cluster
 	client *kafka.Client
 	config kappa.Config
 	log    bytes.Buffer
 }
 
 func newRun(t *testing.T, dir string) *run {
-	r := &run{T: t, broker: apptest.Broker(t, partitions)}
+	r := &run{T: t, broker: faulty.Start(t)}
 	r.config = kappa.Config{
-		ID: "old", Brokers: r.broker.Addrs(), StateDir: filepath.Join(dir, stateDir), Workers: 1,
+		ID: "old", Brokers: r.broker.ListenAddrs(), StateDir: filepath.Join(dir, stateDir), Workers: 1,
 		Snapshots: kappa.Snapshots{Bucket: bucket.Dir(filepath.Join(dir, bucketDir))}, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),
 	}
 	var err error
@@ -127,13 +129,16 @@ func (r *run) app() *kappa.App {
 	return app
 }
 
-func (r *run) feed(half int) {
+func (r *run) feed(part int) {
 	for i, topic := range inputs {
-		p, err := kappa.NewProducer(r.Context(), topic, r.config)
-		require.NoError(r, err)
-		require.NoError(r, p.Send(r.Context(), input(i, half)...))
-		require.NoError(r, p.Close())
+		r.send(topic, input(i, part))
 	}
+}
+
+func (r *run) send(topic topology.Topic[string, string], records []record) {
+	p, err := kappa.NewProducer(r.Context(), topic, r.config)
+	require.NoError(r, err)
+	require.NoError(r, errors.Join(p.Send(r.Context(), records...), p.Close()))
 }
 
 func (r *run) results() map[string]string {

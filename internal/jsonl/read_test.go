@@ -3,6 +3,7 @@ package jsonl_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -145,4 +146,14 @@ func TestBadFiles(t *testing.T) {
 		_, err := read(content)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func FuzzLines(f *testing.F) {
+	f.Add(`{"k":"a","t":"2025-03-01T09:00:00Z"}` + "\r\n\n" + `{"k":1.5,"t":1740819600}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		lines, _ := read(content)
+		for _, l := range lines {
+			require.True(t, json.Valid([]byte(l.Text)), "%q", l.Text)
+		}
+	})
 }

@@ -250,3 +250,32 @@ func TestLargeRowsAreInFewRuns(t *testing.T) {
 		require.Less(t, len(s.runs), 10)
 	}
 }
+
+// Pages are decoded only once they have passed their checksum, so what matters is that any rows come back.
+func FuzzRows(f *testing.F) {
+	f.Add([]byte("a=1,b=2;a,ab=3;b"), uint16(3000))
+	f.Fuzz(func(t *testing.T, script []byte, padding uint16) {
+		s, model := newStack(t, 1<<20), map[string][]byte{}
+		for write := range bytes.SplitSeq(script[:min(len(script), 400)], []byte(";")) {
+			rows := map[string][]byte{}
+			for row := range bytes.SplitSeq(write, []byte(",")) {
+				key, value, set := bytes.Cut(row, []byte("="))
+				if rows[string(key)] = nil; set {
+					rows[string(key)] = append(make([]byte, 1+int(padding)), value...)
+				}
+			}
+			s.write(rows)
+			s.settle(false)
+			maps.Copy(model, rows)
+		}
+		for key, want := range model {
+			got, err := s.Get(s.runs, []byte(key))
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+		maps.DeleteFunc(model, func(_ string, value []byte) bool { return value == nil })
+		var keys []string
+		require.NoError(t, s.Scan(s.runs, nil, nil, false, func(key, _ []byte) bool { keys = append(keys, string(key)); return true }))
+		require.Equal(t, slices.Sorted(maps.Keys(model)), keys)
+	})
+}

@@ -160,3 +160,15 @@ func FuzzBlock(f *testing.F) {
 		require.ErrorIs(t, err, ErrUnreadable, "it has no end")
 	})
 }
+
+func FuzzSnapshot(f *testing.F) {
+	rows := numberedRows(3, 2)
+	f.Add(encode(f, rows))
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		if got, err := decode(bytes.NewReader(stored)); err != nil {
+			require.ErrorIs(t, err, ErrUnreadable)
+		} else {
+			require.True(t, slices.IsSortedFunc(got, func(a, b store.Change) int { return strings.Compare(a.Key, b.Key) }))
+		}
+	})
+}

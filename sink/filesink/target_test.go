@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -179,4 +180,19 @@ func TestBadArgumentsAreReportedTogether(t *testing.T) {
 	for _, fault := range []string{"bucket is nil", "Extension", "Config.Layout"} {
 		require.ErrorContains(t, err, fault)
 	}
+}
+
+// The writer of these commits died before it had written the second one's file.
+func TestCommitsOfFormatOne(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
+		"app/copy/_commits/0/00000000000000000001":                      {Data: []byte(`{"version":1,"position":"a"}` + "\n")},
+		"app/copy/numbers/date=1970-01-01/0-00000000000000000001.jsonl": {Data: []byte("1\n")},
+		"app/copy/_commits/0/00000000000000000002": {Data: []byte(`{"version":1,"position":"b","files":` +
+			`[{"name":"app/copy/numbers/date=1970-01-01/0-00000000000000000002.jsonl","size":4}]}` + "\n2\n3\n")},
+	}))
+	target := open(t, bucket.Dir(root))
+	require.Equal(t, "b", sinktest.Position(t, target))
+	require.NoError(t, target.Write(t.Context(), sinktest.Batch("b", "c", 4)))
+	assert.Equal(t, []int64{1, 2, 3, 4}, glob(t, root))
 }

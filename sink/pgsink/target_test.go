@@ -117,7 +117,7 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 // Skipping bad records must not skip them all when the fault is the table's.
 func TestAMissingColumnIsNoRecordsFault(t *testing.T) {
 	d := newDatabase(t, "")
-	d.table.Columns = []string{"k", "absent"}
+	d.table.Columns = []string{"the key", "absent"}
 	target := d.open()
 	require.Empty(t, sinktest.Position(t, target))
 	err := target.Write(t.Context(), sinktest.Batch("", "a", 1))
@@ -228,4 +228,14 @@ func TestTheSimpleProtocolIsRefused(t *testing.T) {
 	d := newDatabase(t, "")
 	_, err := pgsink.New(connect(t, func(c *pgx.ConnConfig) { c.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol }), d.table)
 	require.ErrorContains(t, err, "simple protocol")
+}
+
+func TestPositionsOfFormatOne(t *testing.T) {
+	d := newDatabase(t, "")
+	table := pgx.Identifier{d.table.Schema, "kappa_positions"}.Sanitize()
+	_, err := d.pool.Exec(t.Context(), `CREATE TABLE `+table+` (sink text, partition integer, position text NOT NULL, PRIMARY KEY (sink, partition));
+		INSERT INTO `+table+` VALUES ('app/copy', 0, 'a')`)
+	require.NoError(t, err)
+	require.Equal(t, "a", sinktest.Position(t, d.open()))
+	require.NoError(t, d.open().Write(t.Context(), sinktest.Batch("a", "b", 1)))
 }

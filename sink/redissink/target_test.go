@@ -102,3 +102,9 @@ func TestBadArgumentsAreReportedTogether(t *testing.T) {
 	_, err = redissink.New(cluster, redissink.Config[string, int64]{Prefix: "{prices}:", Key: func(k string) string { return k }, Values: serde.Int64()})
 	require.NoError(t, err)
 }
+
+func TestPositionOfFormatOne(t *testing.T) {
+	c := newCache(t, nil)
+	require.NoError(t, c.client.Set(t.Context(), c.options.Prefix+"kappa-position:app/copy:0", "a", 0).Err())
+	require.Equal(t, "a", sinktest.Position(t, c.open()))
+}

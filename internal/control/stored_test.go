@@ -1,0 +1,29 @@
+package control
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/kafka"
+)
+
+func TestRecordsOfFormatOne(t *testing.T) {
+	log := Log{
+		{"intent", []byte(`{"version":1,"value":{"operation":"reset","command":"kappa reset a","to":"earliest","offsets":{"in":{"0":5}},
+			"remake":[{"Name":"a-s-changelog","Partitions":2,"Replication":3,"Configs":{"cleanup.policy":"compact"}}]}}`)},
+		{"imported", []byte(`{"version":1,"value":{"ends":{"a-s-changelog":{"1":8}}}}`)},
+	}
+	intent, err := log.Intent()
+	require.NoError(t, err)
+	require.Equal(t, &Intent{
+		Operation: Reset, Command: "kappa reset a", To: "earliest", Offsets: Offsets{"in": {0: 5}},
+		Remake: []kafka.TopicSpec{{Name: "a-s-changelog", Partitions: 2, Replication: 3, Configs: map[string]string{"cleanup.policy": "compact"}}},
+	}, intent)
+	imported, err := log.Imported()
+	require.NoError(t, err)
+	require.Equal(t, &Imported{Ends: Offsets{"a-s-changelog": {1: 8}}}, imported)
+	claimed, err := decode[claim]("lock/a", []byte(`{"version":1,"value":{"leaseMillis":10}}`))
+	require.NoError(t, err)
+	require.Equal(t, int64(10), claimed.LeaseMillis)
+}
