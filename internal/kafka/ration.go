@@ -13,7 +13,8 @@ const rationedBudgets = 3
 func (f *Fetcher) Urge() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.urged && f.spent() {
+	// An earlier call may still stand, having found nothing to fetch.
+	if f.spent() {
 		f.urged = true
 		f.wakeQuickLanes()
 	}

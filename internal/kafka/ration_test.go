@@ -61,3 +61,33 @@ func TestManyPartitionsOfLargeBatchesTakeTurnsWithinTheRation(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUrgeThatFoundNothingToFetchDoesNotSilenceTheNext(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, faulty.Start(t).ListenAddrs(), 2)
+	needed, hoarded := r.parts[0], r.parts[1]
+	r.write(hoarded, numbered(0, 1, 400_000)...)
+	for i := range 5 {
+		r.write(needed, numbered(i, i+1, 60_000)...)
+	}
+	f := r.NewFetcher(FetcherConfig{MaxBytes: 100_000, Rationed: true})
+	f.Add(hoarded, 0)
+	r.take(f, hoarded)
+	f.Add(needed, 0)
+	for next := int64(0); next < 5; {
+		chunk, _ := f.Take(needed)
+		f.Urge()
+		if len(chunk.Records) == 0 {
+			select {
+			case <-f.Ready():
+			case <-r.ctx.Done():
+				require.Failf(t, "the fetcher is stuck", "at offset %d", next)
+			}
+			continue
+		}
+		// The fetcher gets time to find that every partition has a chunk.
+		_, err := r.HighWatermarks(r.ctx, r.parts)
+		require.NoError(t, err)
+		next = chunk.Next
+	}
+}

@@ -116,7 +116,7 @@ func (s *shift) loop() error {
 		if worked {
 			continue
 		}
-		if !s.stalled() && slices.ContainsFunc(s.slots, (*slot).starved) {
+		if s.starved(now) {
 			s.fetcher.Urge()
 		}
 		timer.Reset(s.sleepTime(now, commitAt))
@@ -129,6 +129,12 @@ func (s *shift) loop() error {
 		}
 	}
 	return nil
+}
+
+// starved reports that only more input can help. A task that waits for its turn may have some in hand.
+func (s *shift) starved(now time.Time) bool {
+	return !s.stalled() && slices.ContainsFunc(s.slots, (*slot).starved) &&
+		!slices.ContainsFunc(s.slots, func(sl *slot) bool { return sl.allowance.from.After(now) })
 }
 
 // followOrders starts on new tasks, and hands back those that were taken away.
