@@ -127,12 +127,12 @@ func (s *Sender) cut(q *queue) (parcel, error) {
 		origin.Sequence = s.sequences[q.partition]
 		s.sequences[q.partition] = advanceSequence(origin.Sequence, plain.Count())
 	}
-	codec := s.client.cfg.Compression
-	sealed, err := plain.Seal(origin, codec)
-	if codec != batch.None && !borrowed {
+	sealed, err := plain.Seal(origin, s.client.cfg.Compression)
+	inPlace := len(sealed) == len(plain)
+	if !inPlace && !borrowed {
 		spare.Bytes.Put(plain)
 	}
-	return parcel{q.partition, sealed, borrowed && codec == batch.None}, err
+	return parcel{q.partition, sealed, borrowed && inPlace}, err
 }
 
 func (q *queue) next() (_ batch.Batch, borrowed bool) {

@@ -34,6 +34,8 @@ type Outbox struct {
 	full  []wire.Batch
 	bytes int64
 	added uint64
+	// parcels counts the calls to Take.
+	parcels uint64
 	// spill, if set, is given the records whenever they take more than limit.
 	spill func([]wire.Batch) error
 	limit int64
@@ -43,8 +45,9 @@ type Outbox struct {
 type lane struct {
 	batch.Builder
 	partition wire.Partition
-	// last is the size of its last batch.
-	last int
+	// last is the size of its last batch, and parcel the number of the last one that it had a part in.
+	last   int
+	parcel uint64
 }
 
 func (l *lane) finish() wire.Batch {
@@ -108,6 +111,10 @@ func (t *Topic) Add(partition int32, r *wire.Record) error {
 	}
 	o, l := t.box, &t.lanes[partition]
 	if l.Count() == 0 {
+		// Guesses from one parcel add up to no more than that did. Older ones have no bound.
+		if l.parcel != o.parcels {
+			l.last = 0
+		}
 		l.Builder, o.used = batch.Begin(l.last), append(o.used, l)
 	} else if !l.Takes(size, batch.Limit(t.MaxBatch)) {
 		o.full = append(o.full, l.finish())
@@ -143,8 +150,9 @@ type Parcel struct{ Batches []wire.Batch }
 // Take empties the outbox.
 func (o *Outbox) Take() Parcel {
 	p := Parcel{o.full}
+	o.parcels++
 	for _, l := range o.used {
-		p.Batches = append(p.Batches, l.finish())
+		p.Batches, l.parcel = append(p.Batches, l.finish()), o.parcels
 	}
 	o.used, o.full, o.bytes = o.used[:0], nil, 0
 	return p

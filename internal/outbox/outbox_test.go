@@ -1,0 +1,51 @@
+package outbox_test
+
+import (
+	"crypto/rand"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kappa/kappa/internal/batch"
+	"github.com/kappa/kappa/internal/outbox"
+	"github.com/kappa/kappa/internal/wire"
+)
+
+const maxBatch = 1 << 20
+
+func newTopic(t *testing.T, partitions int32) (*outbox.Outbox, *outbox.Topic) {
+	box := outbox.New(func(string) (outbox.Info, error) { return outbox.Info{Partitions: partitions, MaxBatch: maxBatch}, nil })
+	topic, err := box.Topic("out")
+	require.NoError(t, err)
+	return box, topic
+}
+
+func TestTheLargestRecordFitsItsTopicWithAnyCodec(t *testing.T) {
+	box, topic := newTopic(t, 1)
+	r := wire.Record{Value: make([]byte, topic.Room()-new(wire.Record).Size())}
+	rand.Read(r.Value)
+	require.Equal(t, topic.Room(), r.Size())
+	for _, codec := range []batch.Codec{batch.None, batch.Gzip, batch.Snappy, batch.LZ4, batch.Zstd} {
+		require.NoError(t, topic.Add(0, &r))
+		sealed, err := batch.Batch(box.Take().Batches[0].Encoded).Seal(batch.Origin{}, codec)
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(sealed), maxBatch, "codec %d", codec)
+	}
+}
+
+func TestPastBurstsReserveNoMemory(t *testing.T) {
+	const partitions = 50
+	box, topic := newTopic(t, partitions)
+	for p := range int32(partitions) {
+		require.NoError(t, topic.Add(p, &wire.Record{Value: make([]byte, 900_000)}))
+		box.Take().Recycle()
+	}
+	for p := range int32(partitions) {
+		require.NoError(t, topic.Add(p, &wire.Record{Value: []byte("small")}))
+	}
+	held := 0
+	for _, b := range box.Take().Batches {
+		held += cap(b.Encoded)
+	}
+	require.Less(t, held, 2*maxBatch)
+}
