@@ -8,9 +8,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/bucket"
+	"github.com/kappa/kappa/internal/apptest"
+	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/sink"
 	"github.com/kappa/kappa/sink/filesink"
@@ -22,7 +25,7 @@ import (
 
 var adTotals = topology.NewTopic("ad-totals", serde.String(), serde.Int64())
 
-func toPostgres(ctx context.Context, pool *pgxpool.Pool, config kappa.Config) error {
+func toPostgres(pool *pgxpool.Pool, config kappa.Config) (*sink.Sink, error) {
 	target, err := pgsink.New(pool, pgsink.Table[string, int64]{
 		Name:       "ad_totals",
 		KeyColumns: []string{"ad"},
@@ -31,47 +34,70 @@ func toPostgres(ctx context.Context, pool *pgxpool.Pool, config kappa.Config) er
 		Values:     func(r sink.Record[string, int64]) []any { return []any{r.Value, r.Time} },
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return sink.Run(ctx, adTotals, target, config, sink.Options{Name: "warehouse"})
+	return sink.New(adTotals, target, config, sink.Options{Name: "warehouse"})
 }
 
-func toLake(ctx context.Context, lake bucket.Bucket, config kappa.Config) error {
+func toLake(lake bucket.Bucket, config kappa.Config) (*sink.Sink, error) {
 	type row struct {
 		Ad     string `parquet:"ad"`
 		Clicks int64  `parquet:"clicks"`
 	}
-	format := parquetfile.Format(func(r sink.Record[string, int64]) row { return row{r.Key, r.Value} })
+	format := parquetfile.Format(func(r sink.Record[string, int64]) (row, bool) { return row{r.Key, r.Value}, !r.Tombstone })
 	target, err := filesink.New(lake, format, filesink.Config{Layout: "date=2006-01-02/hour=15"})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return sink.Run(ctx, adTotals, target, config, sink.Options{Name: "lake", BatchBytes: 32 << 20, BatchWait: time.Minute})
+	return sink.New(adTotals, target, config, sink.Options{Name: "lake", BatchBytes: 32 << 20, BatchWait: time.Minute})
 }
 
-func toCache(ctx context.Context, client redis.UniversalClient, config kappa.Config) error {
+func toCache(client redis.UniversalClient, config kappa.Config) (*sink.Sink, error) {
 	target, err := redissink.New(client, redissink.Config[string, int64]{
 		Prefix: "{totals}:",
 		Key:    func(ad string) string { return ad },
 		Values: serde.JSON[int64](),
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return sink.Run(ctx, adTotals, target, config, sink.Options{Name: "cache"})
+	return sink.New(adTotals, target, config, sink.Options{Name: "cache"})
 }
 
-// None of these connects to anything: the sinks are off, and the clients wait for a request.
+func runBoth(ctx context.Context, app *kappa.App, warehouse *sink.Sink) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return app.Run(ctx) })
+	group.Go(func() error { return warehouse.Run(ctx) })
+	return group.Wait()
+}
+
+// None of these connects to anything: the clients wait for a request.
 func TestSinkSettings(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	config := kappa.Config{ID: "ad-stats", Version: "v2", Brokers: []string{"localhost:9092"}}
-	pool, err := pgxpool.New(ctx, "postgres://localhost/ads")
+	config := kappa.Config{ID: "ad-stats", Brokers: []string{"localhost:9092"}}
+	pool, err := pgxpool.New(t.Context(), "postgres://localhost/ads")
 	require.NoError(t, err)
 	defer pool.Close()
-	require.NoError(t, toPostgres(ctx, pool, config))
-	require.NoError(t, toLake(ctx, bucket.Dir(t.TempDir()), config))
+	_, err = toPostgres(pool, config)
+	require.NoError(t, err)
+	_, err = toLake(bucket.Dir(t.TempDir()), config)
+	require.NoError(t, err)
 	client := redis.NewClusterClient(&redis.ClusterOptions{})
 	defer client.Close()
-	require.NoError(t, toCache(ctx, client, config))
+	_, err = toCache(client, config)
+	require.NoError(t, err)
+}
+
+func TestASinkRunsBesideItsApp(t *testing.T) {
+	config, job := apptest.Config(t, "ad-stats", apptest.Broker(t, 1, "clicks", "ad-totals").Addrs()), topology.New()
+	kstream.GroupByKey(kstream.From(job, adTotals.WithName("clicks"))).Count("totals").To(adTotals)
+	app, err := kappa.New(job, config)
+	require.NoError(t, err)
+	lake, err := toLake(bucket.Dir(t.TempDir()), config)
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() { done <- runBoth(ctx, app, lake) }()
+	apptest.Await(t, "the sink has its partition", func() bool { return len(lake.Status().Partitions) == 1 })
+	stop()
+	require.NoError(t, <-done)
 }

@@ -13,17 +13,30 @@ import (
 // Every series has the label application, so Apps with different IDs can share a registry. For
 // several instances of one application, give each a label with [prometheus.WrapRegistererWith].
 func NewCollector(app *kappa.App) prometheus.Collector {
-	c := &collector{app: app, instance: core.Handle[*instance.Instance](*app).Get(), descs: map[*family]*prometheus.Desc{}}
-	for _, f := range families {
-		c.descs[f] = prometheus.NewDesc(f.name, f.help, f.labels, prometheus.Labels{"application": c.instance.Plan().App})
-	}
-	return c
+	in := core.Handle[*instance.Instance](*app).Get()
+	return newCollector(families, prometheus.Labels{"application": in.Plan().App}, func() scrape {
+		s, status := scrape{}, app.Status()
+		s.addNodes(in.Plan().Graph.Nodes, in.Counts())
+		s.addInstance(status)
+		// What a stopped App last knew of its tasks is no longer true.
+		if _, live := in.Live(); live {
+			s.addWork(status)
+		}
+		return s
+	})
 }
 
 type collector struct {
-	app      *kappa.App
-	instance *instance.Instance
-	descs    map[*family]*prometheus.Desc
+	descs  map[*family]*prometheus.Desc
+	scrape func() scrape
+}
+
+func newCollector(families []*family, labels prometheus.Labels, look func() scrape) *collector {
+	c := &collector{descs: map[*family]*prometheus.Desc{}, scrape: look}
+	for _, f := range families {
+		c.descs[f] = prometheus.NewDesc(f.name, f.help, f.labels, labels)
+	}
+	return c
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
@@ -33,15 +46,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	s := scrape{}
-	status := c.app.Status()
-	s.addNodes(c.instance.Plan().Graph.Nodes, c.instance.Counts())
-	s.addInstance(status)
-	// What a stopped App last knew of its tasks is no longer true.
-	if _, live := c.instance.Live(); live {
-		s.addWork(status)
-	}
-	for at, value := range s {
+	for at, value := range c.scrape() {
 		desc := c.descs[at.family]
 		m, err := prometheus.NewConstMetric(desc, at.family.kind, value, at.labels[:len(at.family.labels)]...)
 		if err != nil {

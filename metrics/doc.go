@@ -1,4 +1,4 @@
-// Package metrics reports an App to Prometheus. It is the only package of kappa that links
+// Package metrics reports an App or a sink to Prometheus. It is the only package of kappa that links
 // the Prometheus client.
 //
 // Register [NewCollector] with a registry, and serve that as usual. A scrape reads what

@@ -26,6 +26,6 @@ func (c *claim) judge(ctx context.Context, bad *processor.RecordError) error {
 		return errors.Join(bad, errors.New("a sink has no dead letters; have Options.OnBadRecord return Stop or Skip"))
 	}
 	c.log.Warn("the sink has skipped a bad record", "topic", bad.Topic, "partition", bad.Partition, "offset", bad.Offset,
-		"error", bad.Err, "skipped", c.skipped.Add(1))
+		"error", bad.Err, "skipped", c.board.skipped.Add(1))
 	return nil
 }

@@ -51,6 +51,7 @@ func TestSkippedRecordsAreCountedAndTheRestArriveInOrder(t *testing.T) {
 			want := slices.DeleteFunc(numbers(0, 1000), bad)
 			assert.True(t, slices.Equal(want, r.target.values()))
 			assert.True(t, r.log.has(fmt.Sprintf("skipped=%d\n", 1001-len(want))))
+			assert.Equal(t, [2]int64{int64(len(want)), int64(1001 - len(want))}, [2]int64{r.sink.Status().Written, r.sink.Status().Skipped})
 			assert.Less(t, given.Load(), int64(6000), "a refusal must not cost the whole rest of the batch")
 		})
 	}
@@ -61,14 +62,14 @@ func TestDeliverSkipsWithoutSendingAgain(t *testing.T) {
 	r.options.OnBadRecord = skip
 	r.produce(0, 1, 2, 3)
 	var sent []int64
-	stop := r.background(func(ctx context.Context) error {
-		return sink.Deliver(ctx, r.topic, func(_ context.Context, _ string, rec record) error {
-			if sent = append(sent, rec.Value); rec.Value == 2 {
-				return errors.New("refused")
-			}
-			return nil
-		}, r.config, r.options)
-	})
+	s, err := sink.NewDelivery(r.topic, func(_ context.Context, _ string, rec record) error {
+		if sent = append(sent, rec.Value); rec.Value == 2 {
+			return errors.New("refused")
+		}
+		return nil
+	}, r.config, r.options)
+	require.NoError(t, err)
+	stop := r.background(s.Run)
 	r.awaitOffset(3)
 	stop()
 	assert.Equal(t, []int64{1, 2, 3}, sent)

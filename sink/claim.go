@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/core"
@@ -29,6 +30,8 @@ type claim struct {
 	// ready is raised when the fetcher may have something for the partition.
 	ready  wake.Signal
 	warned time.Time
+	// end is the last stable offset in the latest fetch, or nil. Status reads it.
+	end atomic.Pointer[int64]
 	// owed says that the last commit has to be repeated.
 	owed bool
 }
@@ -66,7 +69,7 @@ func (c *claim) attempt(ctx context.Context, call func(context.Context) error) e
 
 // retry repeats a call while it asks for that. The pause is a fraction of the time spent failing.
 func (c *claim) retry(ctx context.Context, call func() error) error {
-	var since time.Time
+	var held *trouble
 	for {
 		err := call()
 		switch {
@@ -76,11 +79,13 @@ func (c *claim) retry(ctx context.Context, call func() error) error {
 			return ctx.Err()
 		case !errors.Is(err, serde.ErrTryAgain):
 			return err
-		case since.IsZero():
-			since = time.Now()
+		case held == nil:
+			held = &trouble{time.Now()}
+			defer c.board.recover(held)
 		}
+		c.board.fail(held, err)
 		c.warn("the sink is held up; retrying", err)
-		pause := min(max(time.Since(since)/3, minPause), maxPause)
+		pause := min(max(time.Since(held.since)/3, minPause), maxPause)
 		if !sleep(ctx, pause-rand.N(pause/4)) {
 			return ctx.Err()
 		}

@@ -19,20 +19,21 @@ import (
 // and its errors are treated as a [Target]'s.
 type Func[K, V any] func(ctx context.Context, idempotencyKey string, r Record[K, V]) error
 
-// Deliver is [Run] for a system that cannot keep a position. It calls send at least once for
-// each record, one at a time within a partition. The position is the group's offset, so after
+// NewDelivery is [New] for a system that cannot keep a position. The sink calls send at least once
+// for each record, one at a time within a partition. The position is the group's offset, so after
 // a crash or a rebalance about a second's records are sent again, with the same keys.
-func Deliver[K, V any](ctx context.Context, topic topology.Topic[K, V], send Func[K, V], cfg kappa.Config, o Options) error {
+func NewDelivery[K, V any](topic topology.Topic[K, V], send Func[K, V], cfg kappa.Config, o Options) (*Sink, error) {
+	var fault error
 	if send == nil {
-		return errors.New("sink.Deliver was given no function")
+		fault = errors.New("sink.NewDelivery was given no function")
 	}
-	return run(ctx, topic, delivery[K, V]{send}, cfg, o)
+	return newSink(topic, delivery[K, V]{send}, cfg, o, fault)
 }
 
 // deliveryCommitEvery bounds what is sent again when a batch takes long.
 const deliveryCommitEvery = time.Second
 
-// delivery is the destination of [Deliver].
+// delivery is the destination of [NewDelivery].
 type delivery[K, V any] struct{ send Func[K, V] }
 
 func (delivery[K, V]) identify(c *claim, r *wire.Record) string {
@@ -69,10 +70,9 @@ func (d delivery[K, V]) write(ctx context.Context, c *claim, _ string, to positi
 			}
 			return c.attempt(ctx, func(ctx context.Context) error { return d.send(ctx, r.idempotencyKey, r) })
 		})
-		if err != nil {
-			err = c.judge(ctx, &processor.RecordError{Position: r.Position, Node: c.name, Err: err})
-		}
-		if err != nil {
+		if err == nil {
+			c.board.written.Add(1)
+		} else if err := c.judge(ctx, &processor.RecordError{Position: r.Position, Node: c.name, Err: err}); err != nil {
 			c.commit(ctx, c.at(r.Offset))
 			return "", err
 		}

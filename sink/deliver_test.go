@@ -22,7 +22,7 @@ func (r *rig) deliver(last int64) (values []int64, keys []string, err error) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
 	hesitated := false
-	err = sink.Deliver(ctx, r.topic, func(_ context.Context, key string, rec record) error {
+	s, err := sink.NewDelivery(r.topic, func(_ context.Context, key string, rec record) error {
 		values, keys = append(values, rec.Value), append(keys, key)
 		switch {
 		case rec.Value == last:
@@ -33,6 +33,8 @@ func (r *rig) deliver(last int64) (values []int64, keys []string, err error) {
 		}
 		return nil
 	}, r.config, r.options)
+	require.NoError(r.t, err)
+	err = s.Run(ctx)
 	return values, keys, err
 }
 
@@ -68,7 +70,7 @@ func TestKeysFromRecordKeysSurviveAReplay(t *testing.T) {
 
 	kafkatest.CreateTopic(t, r.config.Brokers, r.topic.Name()+"-v2", 1, nil)
 	r.produceTo(r.topic.Name()+"-v2", 0, 8, 7, 9)
-	r.config.Version, r.options.Enabled = "v2", true
+	r.config.Version, r.options.EnableForVersion = "v2", true
 	_, replayed, err := r.deliver(9)
 	sinktest.Refused(t, err, 2)
 	assert.Equal(t, []string{live[1], live[0], live[2]}, replayed)

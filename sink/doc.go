@@ -1,7 +1,7 @@
 // Package sink copies a topic's committed records to a system other than Kafka.
 //
-// [Run] writes to a [Target], exactly once. The packages pgsink, redissink and filesink
-// have targets for PostgreSQL, for Redis and Valkey, and for files. [Deliver] calls a
+// Make a [Sink], and run it beside the App. One from [New] writes to a [Target], exactly once. The packages pgsink, redissink and filesink
+// have targets for PostgreSQL, for Redis and Valkey, and for files. One from [NewDelivery] calls a
 // function at least once for each record, with an idempotency key.
 //
 // # Why no effect repeats
@@ -13,5 +13,5 @@
 // them. After a write whose outcome is unknown, the position tells.
 //
 // The consumer group only shares out the partitions. Nothing rests on its members agreeing,
-// and Run commits its offsets for lag monitors alone.
+// and a sink with a target commits its offsets for lag monitors alone.
 package sink

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/group"
@@ -23,8 +22,7 @@ type instance struct {
 	work func(context.Context, *claim) error
 	// shares holds the latest share that has not been taken up.
 	shares chan share
-	// skipped counts the bad records that have been passed over.
-	skipped atomic.Int64
+	board  *board
 }
 
 // run returns when it fails or ctx ends.
@@ -61,6 +59,7 @@ func (in *instance) hold(ctx context.Context, s share, member *group.Member, fai
 		c := &claim{instance: in, part: wire.Partition{Topic: in.topic, Index: index}, member: s.member, fetcher: fetcher, ready: wake.New()}
 		claims[i] = c
 		wg.Go(func() {
+			defer in.board.leave(c)
 			// The partition's next owner meets whatever stands in the way of a share that has ended.
 			if err := in.work(ctx, c); ctx.Err() == nil {
 				fail(err)

@@ -16,14 +16,14 @@ import (
 
 // Options is a sink's settings. Only Name is required.
 type Options struct {
-	// Name tells the sink from the application's others. Its positions are kept under it, so
+	// Name tells the sink from the application's others, those of other topics too. Its positions are kept under it, so
 	// a new Name starts from the beginning of the topic. The consumer group is ID-Name-sink,
 	// or ID-Version-Name-sink.
 	Name string
-	// Enabled turns the sink on where kappa.Config.Version is set. It then reads the version's
+	// EnableForVersion turns the sink on where kappa.Config.Version is set. It then reads the version's
 	// topic from its beginning, and takes the target over from the version before it for good.
-	// Default: a version's sink does nothing.
-	Enabled bool
+	// Default: a version's sink does nothing. Without a Version, a sink is always on.
+	EnableForVersion bool
 	// BatchBytes ends a batch once its keys, values and headers, and 64 bytes for each record,
 	// come to that much. An instance holds one batch for each of its partitions. Default 1 MiB.
 	BatchBytes int
@@ -35,7 +35,7 @@ type Options struct {
 	// processor.Stop, the default, or processor.Skip. It is called for several partitions at once, and
 	// may be called again for the same record after a failure. Each skip is logged and counted there.
 	OnBadRecord func(*processor.RecordError) processor.Action
-	// IdempotentByKey makes [Deliver] derive idempotency keys from each record's key, which for
+	// IdempotentByKey makes [NewDelivery] derive idempotency keys from each record's key, which for
 	// a window's result includes the window, so that a replay or a new version gives the same ones.
 	// Use it where a key occurs once, as with EmitFinal. Default: they derive from its position.
 	IdempotentByKey bool
@@ -45,7 +45,7 @@ type Options struct {
 type settings struct {
 	Options
 	// name is as in [Batch.Sink].
-	name, group string
+	name, application, group string
 	// declared is the topic's name in the topology, and topic the one that is read.
 	declared, topic, version string
 	skipLost                 bool
@@ -77,7 +77,8 @@ func newSettings[K, V any](topic *plan.Topic[K, V], cfg kappa.Config, o Options)
 	if len(cfg.Brokers) == 0 {
 		errs = append(errs, errors.New("Config.Brokers is empty; give at least one host:port"))
 	}
-	s.topic, s.group = topic.Name+suffix, cfg.ID+suffix+"-"+o.Name+"-sink"
+	s.topic, s.application = topic.Name+suffix, cfg.ID+suffix
+	s.group = s.application + "-" + o.Name + "-sink"
 	s.log = cmp.Or(cfg.Logger, slog.Default()).With("sink", s.name)
 	// AtLeastOnce, since reading needs no transactions, and some clusters have none.
 	s.kafka = kafka.Config{Brokers: cfg.Brokers, ClientID: s.group, Logger: s.log, AtLeastOnce: true}

@@ -84,7 +84,7 @@ func TestAVersionIsOffUntilEnabledAndThenTakesOver(t *testing.T) {
 	r.await(1)
 	stop()
 
-	r.options.Enabled = true
+	r.options.EnableForVersion = true
 	stop = r.start()
 	r.await(1, 20, 21)
 	r.produce(0, 2)

@@ -45,6 +45,7 @@ func (p *pump[K, V]) follow(ctx context.Context, stored string) (string, error) 
 		return "", err
 	}
 	p.reader.seek(at.Next)
+	p.board.reach(p.claim, at.Next)
 	var records []Record[K, V]
 	var obstacle error
 	for ctx.Err() == nil {
@@ -55,6 +56,7 @@ func (p *pump[K, V]) follow(ctx context.Context, stored string) (string, error) 
 				return stored, err
 			}
 		}
+		p.board.reach(p.claim, at.Next)
 		p.commit(ctx, at)
 
 		switch {

@@ -69,6 +69,9 @@ func (r *reader[K, V]) collect(ctx context.Context) (records []Record[K, V], _ e
 		if r.chunk, fetched = r.fetcher.Take(r.part); fetched {
 			// The select then blocks on nothing, but still notices that the batch is due.
 			r.ready.Raise()
+			if r.chunk.Err == nil {
+				r.end.Store(new(r.chunk.Stable))
+			}
 		}
 		r.rest = r.chunk.Records
 		select {

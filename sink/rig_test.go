@@ -100,6 +100,8 @@ type rig struct {
 	target  *memory
 	admin   *kadm.Client
 	log     logBuffer
+	// sink is the last that was started.
+	sink *sink.Sink
 }
 
 func newRig(t *testing.T, partitions int32) *rig {
@@ -144,15 +146,21 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 }
 
 func (r *rig) start() (stop func()) {
-	topic, config, options := r.topic, r.config, r.options
-	return r.background(func(ctx context.Context) error { return sink.Run(ctx, topic, r.target, config, options) })
+	var err error
+	r.sink, err = sink.New(r.topic, r.target, r.config, r.options)
+	require.NoError(r.t, err)
+	return r.background(r.sink.Run)
 }
 
 // failure runs a sink that is expected to stop by itself.
 func (r *rig) failure() error {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
-	return sink.Run(ctx, r.topic, r.target, r.config, r.options)
+	s, err := sink.New(r.topic, r.target, r.config, r.options)
+	if err != nil {
+		return err
+	}
+	return s.Run(ctx)
 }
 
 // await requires that the target comes to hold the values, in any order.

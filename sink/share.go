@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/kappa/kappa/internal/group"
 	"github.com/kappa/kappa/internal/kafka"
@@ -16,7 +17,9 @@ const shareVersion = 1
 // share is a member's assignment. A partition may go straight from one member to another,
 // against the rule of package group: while both write, the target's position decides.
 type share struct {
-	Version    int     `json:"version"`
+	Version int `json:"version"`
+	// Topic is the leader's.
+	Topic      string  `json:"topic"`
 	Partitions []int32 `json:"partitions"`
 	// Total is how many partitions the leader shared out.
 	Total int `json:"total"`
@@ -45,7 +48,7 @@ func (in *instance) Assign(ctx context.Context, _ int32, members []group.Subscri
 	}
 	plan := make(map[string]group.Assignment, len(members))
 	for i, m := range members {
-		s := share{Version: shareVersion, Total: len(parts)}
+		s := share{Version: shareVersion, Topic: in.topic, Total: len(parts)}
 		var own []wire.Partition
 		for j := i; j < len(parts); j += len(members) {
 			own, s.Partitions = append(own, parts[j]), append(s.Partitions, parts[j].Index)
@@ -64,6 +67,9 @@ func (in *instance) Assigned(generation int32, data []byte, lease *group.Lease) 
 	s, err := decodeShare(data)
 	if err != nil {
 		return err
+	}
+	if s.Topic != in.topic {
+		return fmt.Errorf("a sink of the same name copies topic %s, and this one %s; give each its own Options.Name", s.Topic, in.topic)
 	}
 	// The lease is of this generation, so there is no wait.
 	who, err := lease.Identity(context.Background(), generation-1)

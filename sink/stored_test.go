@@ -33,9 +33,9 @@ func TestIdempotencyKeysOfFormatOne(t *testing.T) {
 }
 
 func TestShareOfFormatOne(t *testing.T) {
-	s, err := decodeShare([]byte(`{"version":1,"partitions":[0,2],"total":4}`))
+	s, err := decodeShare([]byte(`{"version":1,"topic":"totals","partitions":[0,2],"total":4}`))
 	require.NoError(t, err)
-	require.Equal(t, share{Version: 1, Partitions: []int32{0, 2}, Total: 4}, s)
+	require.Equal(t, share{Version: 1, Topic: "totals", Partitions: []int32{0, 2}, Total: 4}, s)
 }
 
 func FuzzPosition(f *testing.F) {

@@ -44,6 +44,6 @@ type Record[K, V any] struct {
 	// then zero, or the null of a serde that has one.
 	Tombstone bool
 
-	// idempotencyKey is set for Deliver only.
+	// idempotencyKey is set for a delivery only.
 	idempotencyKey string
 }

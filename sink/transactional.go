@@ -11,7 +11,7 @@ import (
 	"github.com/kappa/kappa/serde"
 )
 
-// transactional is the destination of [Run].
+// transactional is the destination of [New].
 type transactional[K, V any] struct{ target Target[K, V] }
 
 func (transactional[K, V]) identify(*claim, *wire.Record) string { return "" }
@@ -47,8 +47,11 @@ func (t transactional[K, V]) write(ctx context.Context, c *claim, from string, t
 			records, size = records[1:], max(i, 1)
 			continue
 		}
-		if err != nil || stored != b.To || size == len(records) {
+		if err != nil || stored != b.To {
 			return stored, err
+		}
+		if c.board.written.Add(int64(size)); size == len(records) {
+			return stored, nil
 		}
 		from, records, size = stored, records[size:], 2*size
 	}

@@ -26,7 +26,11 @@ func callWebhook(ctx context.Context, config kappa.Config, url string) error {
 	send := func(ctx context.Context, idempotencyKey string, r sink.Record[window.Key[string], int64]) error {
 		return post(ctx, url, idempotencyKey, alert{r.Key.Key, r.Key.Start, r.Value})
 	}
-	return sink.Deliver(ctx, alerts, send, config, sink.Options{Name: "pager", IdempotentByKey: true, Enabled: true})
+	pager, err := sink.NewDelivery(alerts, send, config, sink.Options{Name: "pager", IdempotentByKey: true, EnableForVersion: true})
+	if err != nil {
+		return err
+	}
+	return pager.Run(ctx)
 }
 
 // post tells an outage, which the sink waits out, from a refusal, which stops it.

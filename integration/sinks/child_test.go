@@ -60,8 +60,12 @@ func runChild(encoded string) error {
 	}()
 	topic := topology.NewTopic(s.ID, serde.String(), serde.JSON[flight]()).WithEventTime(func(f flight) time.Time { return f.Scheduled })
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return sink.Run(ctx, topic, to, kappa.Config{ID: s.ID, Brokers: s.Brokers, SessionTimeout: time.Second, Logger: log},
+	copier, err := sink.New(topic, to, kappa.Config{ID: s.ID, Brokers: s.Brokers, SessionTimeout: time.Second, Logger: log},
 		sink.Options{Name: sinkName, BatchBytes: 8 << 10, BatchWait: 30 * time.Millisecond, Timeout: 2 * time.Second})
+	if err != nil {
+		return err
+	}
+	return copier.Run(ctx)
 }
 
 type child struct {

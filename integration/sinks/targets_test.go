@@ -52,7 +52,7 @@ var kinds = map[string]struct {
 	"Valkey":     {openValkey, viewValkey},
 }
 
-func valueOf(r sink.Record[string, flight]) flight { return r.Value }
+func valueOf(r sink.Record[string, flight]) (flight, bool) { return r.Value, true }
 
 func openPostgres(s spec) (target, error) {
 	pool, err := pgxpool.New(context.Background(), os.Getenv("KAPPA_POSTGRES"))

@@ -36,8 +36,8 @@ func Config(t testing.TB, id string, brokers []string) kappa.Config {
 	}
 }
 
-// Start runs the App until the test's cleanup, or until stop is called, which returns Run's error.
-func Start(t testing.TB, app *kappa.App) (stop func() error) {
+// Start runs an App or a sink until the test's cleanup, or until stop is called, which returns Run's error.
+func Start(t testing.TB, app interface{ Run(context.Context) error }) (stop func() error) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)

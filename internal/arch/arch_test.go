@@ -28,7 +28,7 @@ var orders = [][]string{
 		"internal/worker", "internal/standby", "internal/instance", "."},
 	{"internal/manifest", "internal/control", "internal/reset", "internal/instance", ".", "admin health metrics query", "inspect", "cmd/kappa"},
 	{"internal/entries internal/instance", "internal/route", "query"},
-	{".", "sink", "sink/pgsink sink/redissink sink/filesink", "sink/filesink/parquetfile"},
+	{".", "sink", "metrics sink/pgsink sink/redissink sink/filesink", "sink/filesink/parquetfile"},
 }
 
 // brokerless is the packages that must link no Kafka client, broker or database,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -26,6 +27,9 @@ type Config struct {
 
 var extension = regexp.MustCompile(`^(\.[a-zA-Z0-9]+)+$`)
 
+// foreignLayout matches the year as other languages write it.
+var foreignLayout = regexp.MustCompile(`(?i)yyyy|%y`)
+
 // New returns a target that writes ID/Name/TOPIC/TIME/PARTITION-OFFSET.EXT in the bucket, and
 // its commits under ID/Name/_commits. It makes no request.
 //
@@ -38,10 +42,12 @@ func New[K, V any](b bucket.Bucket, format Format[K, V], cfg Config) (sink.Targe
 	}
 	if format.Encode == nil || !extension.MatchString(format.Extension) {
 		errs = append(errs, errors.New(`filesink: the format needs Encode, and an Extension such as ".csv"`))
+	} else if err := format.Encode(io.Discard, nil); err != nil {
+		errs = append(errs, fmt.Errorf("filesink: the format: %w", err))
 	}
 	layout := cmp.Or(cfg.Layout, "date=2006-01-02")
-	if !fs.ValidPath(time.Time{}.Format(layout)) {
-		errs = append(errs, fmt.Errorf(`filesink: Config.Layout is %q; give a relative path such as "date=2006-01-02/hour=15"`, cfg.Layout))
+	if !fs.ValidPath(time.Time{}.Format(layout)) || foreignLayout.MatchString(layout) {
+		errs = append(errs, fmt.Errorf(`filesink: Config.Layout is %q; give a relative path in the layout of package time, such as "date=2006-01-02/hour=15"`, cfg.Layout))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -75,6 +81,9 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 		var content bytes.Buffer
 		if err := t.format.Encode(&content, byTime[dir]); err != nil {
 			return err
+		}
+		if content.Len() == 0 {
+			continue
 		}
 		first := byTime[dir][0]
 		name := path.Join(b.Sink, first.Topic, dir, fmt.Sprintf("%d-%020d%s", b.Partition, first.Offset, t.format.Extension))

@@ -21,7 +21,7 @@ import (
 	"github.com/kappa/kappa/sink/filesink"
 )
 
-var lines = filesink.JSONLines(func(r sinktest.Record) int64 { return r.Value })
+var lines = filesink.JSONLines(func(r sinktest.Record) (int64, bool) { return r.Value, !r.Tombstone })
 
 func open(t *testing.T, b bucket.Bucket) sinktest.Target {
 	t.Helper()
@@ -168,7 +168,7 @@ func TestStoredCommits(t *testing.T) {
 }
 
 func TestARowThatIsNoJSONIsNamed(t *testing.T) {
-	logarithms := filesink.JSONLines(func(r sinktest.Record) float64 { return math.Log(float64(r.Value)) })
+	logarithms := filesink.JSONLines(func(r sinktest.Record) (float64, bool) { return math.Log(float64(r.Value)), true })
 	target, err := filesink.New(bucket.Dir(t.TempDir()), logarithms, filesink.Config{})
 	require.NoError(t, err)
 	sinktest.Refused(t, target.Write(t.Context(), sinktest.Batch("", "a", 1, -5)), -5)
@@ -195,4 +195,21 @@ func TestCommitsOfFormatOne(t *testing.T) {
 	require.Equal(t, "b", sinktest.Position(t, target))
 	require.NoError(t, target.Write(t.Context(), sinktest.Batch("b", "c", 4)))
 	assert.Equal(t, []int64{1, 2, 3, 4}, glob(t, root))
+}
+
+func TestRecordsThatAreLeftOutMakeNoFile(t *testing.T) {
+	root := t.TempDir()
+	target, b := open(t, bucket.Dir(root)), sinktest.Batch("", "a", 1, 2, 30)
+	b.Records[1].Tombstone, b.Records[2].Tombstone = true, true
+	require.NoError(t, target.Write(t.Context(), b))
+	assert.Equal(t, []int64{1}, glob(t, root))
+	assert.NoDirExists(t, filepath.Join(root, "app/copy/numbers/date=1970-01-02"))
+	assert.Equal(t, "a", sinktest.Position(t, target))
+}
+
+func TestAnotherLanguagesLayoutIsRefused(t *testing.T) {
+	for _, layout := range []string{"date=YYYY-MM-DD", "%Y/%m"} {
+		_, err := filesink.New(bucket.Dir(t.TempDir()), lines, filesink.Config{Layout: layout})
+		require.ErrorContains(t, err, "2006-01-02")
+	}
 }

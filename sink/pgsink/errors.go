@@ -6,20 +6,24 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 )
 
 // SQLSTATE codes.
 const (
-	uniqueViolation = "23505"
-	undefinedTable  = "42P01"
-	duplicateTable  = "42P07"
-	duplicateObject = "42710"
+	notNullViolation = "23502"
+	uniqueViolation  = "23505"
+	undefinedTable   = "42P01"
+	duplicateTable   = "42P07"
+	duplicateObject  = "42710"
 )
 
 // passingCodes are the classes and codes that say nothing against a statement.
@@ -48,9 +52,28 @@ func among(codes []string, code string) bool {
 	return slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
 
-// ofRecord reports whether a statement failed for its values. Without a code, pgx could not encode one.
-func ofRecord(err error) bool {
-	return !passing(err) && (code(err) == "" || among(recordCodes, code(err)))
+// errUnfit marks a fault of the description, which no record is to be skipped for.
+var errUnfit = errors.New("pgsink: the Table does not fit")
+
+// unencodable is pgx's error for a parameter, which has no type of its own.
+var unencodable = regexp.MustCompile(`(?s)^failed to encode args\[(\d+)\]: (.*)$`)
+
+// blame returns the error of a record's statement, as a RecordError only if another record might pass.
+func blame(err error, columns []string, bad processor.RecordError) error {
+	server, _ := errors.AsType[*pgconn.PgError](err)
+	if match := unencodable.FindStringSubmatch(err.Error()); server == nil && match != nil {
+		i, _ := strconv.Atoi(match[1])
+		err = fmt.Errorf("column %q: %w", columns[i], err)
+		if strings.HasSuffix(match[2], "cannot find encode plan") {
+			return fmt.Errorf("%w: %w; return a type that suits the column", errUnfit, err)
+		}
+	} else if server == nil || !among(recordCodes, server.Code) {
+		return err
+	} else if server.Code == notNullViolation && !slices.Contains(columns, server.ColumnName) && server.ColumnName != "" {
+		return fmt.Errorf("%w: %w; add it to Table.Columns, or give it a default", errUnfit, err)
+	}
+	bad.Err = err
+	return &bad
 }
 
 // code returns the SQLSTATE of an error from the server, and otherwise "".

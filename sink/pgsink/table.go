@@ -92,7 +92,7 @@ func (t *Table[K, V]) arguments(r sink.Record[K, V]) (_ []any, err error) {
 		case r.Tombstone:
 			return nil, errors.New("a tombstone cannot be inserted; give Table.KeyColumns, or have Table.Values return nil for it")
 		case len(values) != len(t.Columns):
-			return nil, fmt.Errorf("got %d values from Table.Values for %d columns", len(values), len(t.Columns))
+			return nil, fmt.Errorf("%w: got %d values from Table.Values for %d columns", errUnfit, len(values), len(t.Columns))
 		}
 	}
 	if t.Key != nil {
@@ -100,7 +100,7 @@ func (t *Table[K, V]) arguments(r sink.Record[K, V]) (_ []any, err error) {
 			return nil, errors.New("the record has no key, and the table has KeyColumns")
 		}
 		if key = t.Key(r.Key); len(key) != len(t.KeyColumns) {
-			return nil, fmt.Errorf("got %d values from Table.Key for %d columns", len(key), len(t.KeyColumns))
+			return nil, fmt.Errorf("%w: got %d values from Table.Key for %d columns", errUnfit, len(key), len(t.KeyColumns))
 		}
 	}
 	return slices.Concat(key, values), nil

@@ -53,6 +53,8 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 	for _, r := range b.Records {
 		arguments, err := t.table.arguments(r)
 		switch {
+		case errors.Is(err, errUnfit):
+			return err
 		case err != nil:
 			return &processor.RecordError{Position: r.Position, Node: b.Sink, Err: err}
 		case arguments == nil:
@@ -65,7 +67,7 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 	err := t.advance(ctx, m, func(tx pgx.Tx) error { return together(ctx, tx, statements) })
 	if err != nil && !passing(err) {
 		// pgx does not say which statement of a batch it could not encode.
-		err = t.advance(ctx, m, func(tx pgx.Tx) error { return singly(ctx, tx, b.Sink, statements) })
+		err = t.advance(ctx, m, func(tx pgx.Tx) error { return t.singly(ctx, tx, b.Sink, statements) })
 	}
 	return classify(err)
 }
@@ -79,14 +81,10 @@ func together(ctx context.Context, tx pgx.Tx, statements []statement) error {
 }
 
 // singly is slower than together, and names the record that is refused.
-func singly(ctx context.Context, tx pgx.Tx, sinkName string, statements []statement) error {
+func (t *target[K, V]) singly(ctx context.Context, tx pgx.Tx, sinkName string, statements []statement) error {
 	for _, s := range statements {
-		switch _, err := tx.Exec(ctx, s.sql, s.arguments...); {
-		case err == nil:
-		case ofRecord(err):
-			return &processor.RecordError{Position: s.source, Node: sinkName, Err: err}
-		default:
-			return err
+		if _, err := tx.Exec(ctx, s.sql, s.arguments...); err != nil {
+			return blame(err, slices.Concat(t.table.KeyColumns, t.table.Columns), processor.RecordError{Position: s.source, Node: sinkName})
 		}
 	}
 	return nil

@@ -91,8 +91,6 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 	d := newDatabase(t, "")
 	d.table.Values = func(r sinktest.Record) []any {
 		switch r.Value {
-		case 11:
-			return []any{r.Key}
 		case 12:
 			panic("bug")
 		case 13:
@@ -103,7 +101,7 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 	target := d.open()
 	require.Empty(t, sinktest.Position(t, target))
 	// The server refuses the first, and pgx the second.
-	for _, bad := range []int64{-1, 1 << 40, 11, 12} {
+	for _, bad := range []int64{-1, 1 << 40, 12} {
 		sinktest.Refused(t, target.Write(t.Context(), sinktest.Batch("", "a", 1, bad, 2)), bad)
 	}
 	b := sinktest.Batch("", "a", 1, 2)
@@ -114,16 +112,26 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 	assert.Equal(t, []int64{1}, d.values())
 }
 
-// Skipping bad records must not skip them all when the fault is the table's.
-func TestAMissingColumnIsNoRecordsFault(t *testing.T) {
-	d := newDatabase(t, "")
-	d.table.Columns = []string{"the key", "absent"}
-	target := d.open()
-	require.Empty(t, sinktest.Position(t, target))
-	err := target.Write(t.Context(), sinktest.Batch("", "a", 1))
-	require.ErrorContains(t, err, "absent")
-	require.NotErrorAs(t, err, new(*processor.RecordError))
-	require.NotErrorIs(t, err, serde.ErrTryAgain)
+// Skipping bad records must not skip them all when the fault is the description's.
+func TestATableThatDoesNotFitIsNoRecordsFault(t *testing.T) {
+	for message, tc := range map[string]struct {
+		columns []string
+		values  []any
+	}{
+		`"absent"`:                {[]string{"the key", "absent"}, []any{"a", 1}},
+		`column "Order"`:          {[]string{"the key", "Order"}, []any{"a", time.Now()}},
+		"add it to Table.Columns": {[]string{"Order"}, []any{1}},
+		"got 1 values":            {[]string{"the key", "Order"}, []any{"a"}},
+	} {
+		d := newDatabase(t, "NOT NULL")
+		d.table.Columns, d.table.Values = tc.columns, func(sinktest.Record) []any { return tc.values }
+		target := d.open()
+		require.Empty(t, sinktest.Position(t, target))
+		err := target.Write(t.Context(), sinktest.Batch("", "a", 1))
+		require.ErrorContains(t, err, message)
+		require.NotErrorAs(t, err, new(*processor.RecordError))
+		require.NotErrorIs(t, err, serde.ErrTryAgain)
+	}
 }
 
 // tap lets a test come between a connection and its writes.
