@@ -179,7 +179,6 @@ func (c *Config) instance() (instance.Config, error) {
 		atLeast("Standbys", cfg.Standbys, 0),
 		atLeast("DrainTimeout", cfg.DrainTimeout, 0),
 		atLeast("ReclaimAfter", cfg.ReclaimAfter, time.Millisecond),
-		plan.CheckName("Config.ID", c.ID),
 		atLeast("Workers", cfg.Workers, 1),
 		atLeast("Memory", cfg.Memory, int64(max(cfg.Workers, 1))*minWorkerMemory),
 		atLeast("MaxLead", cfg.MaxLead, 1),
@@ -188,7 +187,11 @@ func (c *Config) instance() (instance.Config, error) {
 		atLeast("TransactionTimeout", cfg.TransactionTimeout, 100*time.Millisecond),
 		atLeast("InternalTopics.Replication", cfg.Topics.Replication, 0),
 	}
-	if len(c.id()) > maxIDLength {
+	if c.ID == "" {
+		errs = append(errs, errors.New("Config.ID is empty; name the application"))
+	} else if len(c.id()) <= maxIDLength {
+		errs = append(errs, plan.CheckName("Config.ID", c.ID))
+	} else {
 		errs = append(errs, fmt.Errorf("Config.ID has %d characters, with any Version; use at most %d", len(c.id()), maxIDLength))
 	}
 	if c.Version != "" {

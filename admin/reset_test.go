@@ -59,7 +59,7 @@ func TestResetDiscardsLocalState(t *testing.T) {
 	s.requireExact()
 }
 
-func TestResetTargets(t *testing.T) {
+func TestResetStarts(t *testing.T) {
 	s := newSite(t)
 	s.feed(16)
 	s.run(s.regrouping(), s.config())

@@ -18,7 +18,7 @@ import (
 type Config struct {
 	// Partitions has topics' partition counts by name. A topic that the topology
 	// names has 1 by default. Any other, such as one that Stream.Route chooses,
-	// exists only if it is listed here.
+	// exists only if it is listed here. Without Route, listing one is an error.
 	Partitions map[string]int32
 	// Start is where the wall clock starts. The default is the first instant of
 	// the year 2100 in UTC, so that no ordinary timestamp is in the future.

@@ -73,6 +73,8 @@ func TestAFailedReadConsumesNothing(t *testing.T) {
 func TestMisuseNamesTheFix(t *testing.T) {
 	_, err := kappatest.New(copying(), kappatest.Config{Partitions: map[string]int32{"in": 0}})
 	require.ErrorContains(t, err, "topic in is given 0 partitions")
+	_, err = kappatest.New(copying(), kappatest.Config{Partitions: map[string]int32{"inn": 2}})
+	require.ErrorContains(t, err, "topic inn, which the topology does not use")
 	_, err = kappatest.New(copying(), kappatest.Config{Start: time.Unix(-1, 0)})
 	require.ErrorContains(t, err, "Config.Start is 1969")
 

@@ -41,6 +41,9 @@ func TestEventTimeFaultsNameTheFix(t *testing.T) {
 		{"time difference is -1s", counting(window.Sliding(-sec))},
 		{"gap is 0s", counting(window.Session(0, 0))},
 		{"grace period is -1s", counting(window.Session(sec, -sec))},
+		{"give window.KeySerde the aggregation's window.Spec", func(s stream) {
+			count(s, tenSeconds).To(topology.NewTopic("hourly", window.KeySerde(window.Tumbling(time.Hour), serde.String()), serde.Int64()))
+		}},
 		{"retention is -1s", func(s stream) { kstream.GroupByKey(s).Window(tenSeconds).Retain(-sec).Count("n") }},
 		{"needs Merge", func(s stream) { kstream.Aggregate(kstream.GroupByKey(s).Window(window.Sliding(sec)), "n", noMerge) }},
 		{"needs Merge", func(s stream) { kstream.Aggregate(kstream.GroupByKey(s).Window(window.Session(sec, 0)), "n", noMerge) }},
@@ -84,4 +87,13 @@ func TestTimeOptionFaultsNameTheFix(t *testing.T) {
 		_, err := top.Describe()
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAMissingSerdeIsReportedOnlyBeforeItsRepartition(t *testing.T) {
+	job := topology.New()
+	swapped := kstream.Map(kstream.From(job, in), func(k, v string) (string, string) { return v, k })
+	kstream.GroupByKey(swapped.WithValueSerde(serde.String())).Count("n")
+	_, err := job.Describe()
+	require.ErrorContains(t, err, "call WithKeySerde")
+	require.NotContains(t, err.Error(), "n-reader")
 }

@@ -12,7 +12,10 @@ import (
 //
 // A task reads the two in order of time, the table first on a tie, and waits for whichever has
 // unread records. Still, what is current depends on timing: for an answer that a replay repeats,
-// use [JoinAsOf]. A stream that is re-keyed, or placed otherwise than the table, is repartitioned
+// use [JoinAsOf]. A record finds no row that is stamped later than itself and still unread, so read a
+// table that was loaded after its events with [ktable.Preloaded].
+//
+// A stream that is re-keyed, or placed otherwise than the table, is repartitioned
 // under the given name.
 func JoinTable[K, V, R, Out any](s Stream[K, V], table ktable.Table[K, R], name string, joiner func(K, V, R) Out) Stream[K, Out] {
 	return wrap(op.JoinTable(s.inner(), innerTable(table), name, op.Inner(joiner)))

@@ -17,7 +17,7 @@ func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], more ...to
 }
 
 // FromAt is [From] with a choice of where to begin. The choice applies only
-// to partitions that the application has never read.
+// to partitions that the application has never read. One that is added later is read from its beginning.
 func FromAt[K, V any](t *topology.Topology, start Start, topic topology.Topic[K, V], more ...topology.Topic[K, V]) Stream[K, V] {
 	g := core.Handle[*plan.Graph](*t).Get()
 	sources := []*plan.Stream[K, V]{op.Source(g, innerTopic(topic), start.at)}

@@ -30,7 +30,11 @@ func Example() { //nolint:testableexamples // it needs a cluster
 	mux := http.NewServeMux()
 	mux.Handle("/query/", query.Handler(app, query.Config{}))
 	go func() { log.Fatal(http.ListenAndServe("127.0.0.1:8080", mux)) }()
-	go func() { log.Fatal(app.Run(ctx)) }()
+	go func() {
+		if err := app.Run(ctx); err != nil {
+			log.Fatal(err)
+		}
+	}()
 
 	client := query.Local(app, query.Config{})
 	answer, err := counts.Get(ctx, client, "ad-7")

@@ -2,9 +2,11 @@ package query_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -391,4 +393,18 @@ func TestAnOwnerWithoutAnAddressOrBehindAuthentication(t *testing.T) {
 	_, err = counts.Scan(ctx, guarded.client, store.All[string]())
 	require.ErrorIs(t, err, query.ErrNotReady)
 	require.ErrorContains(t, err, "set Config.Address")
+}
+
+func TestTwoInstancesWithOneAddressSaySo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kafkatest.Brokers(t), 2)
+	job, counts := r.counting()
+	var address string
+	first := r.start(job, func(cfg *kappa.Config, _ *http.Server) { address = cfg.Address })
+	second := r.start(job, func(cfg *kappa.Config, _ *http.Server) { cfg.Address = address })
+	r.awaitTasks(1, 0, first, second)
+	r.await("the cause is named", func() bool {
+		_, err := counts.Scan(t.Context(), query.Local(first.App, query.Config{Patience: -1}), store.All[string]())
+		return errors.Is(err, query.ErrNotReady) && strings.Contains(err.Error(), "its own Config.Address")
+	})
 }

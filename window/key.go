@@ -40,6 +40,15 @@ func (s *keySerde[K]) Name() string {
 // Inner returns the serde of the inner key.
 func (s *keySerde[K]) Inner() serde.Serde[K] { return s.inner }
 
+// WindowLength returns the length that a decoded key's window has, or -1 if the key holds both its ends.
+func (s *keySerde[K]) WindowLength() int64 {
+	if s.spec.Kind == span.Session || s.spec.Kind == 0 || s.spec.Fault != nil {
+		return -1
+	}
+	first := s.spec.From(0)
+	return s.spec.End(first.Last) - first.First
+}
+
 func (s *keySerde[K]) suffix() int {
 	if s.spec.Kind == span.Session {
 		return 16

@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestBadOptionsAreReportedTogether(t *testing.T) {
+func TestBadSettingsAreReportedTogether(t *testing.T) {
 	for _, endpoint := range []string{"", "127.0.0.1:1", "http://key:hunter2@127.0.0.1:1", "http://127.0.0.1:1/bucket"} {
 		_, err := s3bucket.New(s3bucket.Config{Endpoint: endpoint, Prefix: "a/../b", PartSize: 1})
 		for _, field := range []string{"Endpoint", "Bucket", "Prefix", "Credentials", "PartSize"} {

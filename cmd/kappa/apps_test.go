@@ -23,10 +23,13 @@ func TestAnApplicationsLife(t *testing.T) {
 	c := s.newCounter(input, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
+	assert.Contains(t, s.fails(exitNotFound, "wait", c.id, "--timeout", "3s"), "never started")
+	early := s.start("wait", c.id, "--timeout", "1m")
 	app, done := c.instance(0), make(chan error, 1)
 	go func() { done <- app.Run(ctx) }()
 	require.Eventually(t, func() bool { return app.Status().Counts.Read > 0 }, patience, 10*time.Millisecond)
 
+	early.ends(exitOK)
 	assert.Equal(t, c.id+" has caught up\n", s.ok("wait", c.id))
 	assert.Regexp(t, c.id+` +running +1 +0\n`, s.ok("apps"))
 	assert.Contains(t, decode[[]admin.App](t, s.ok("apps", "--json")), admin.App{ID: c.id, State: admin.Running, Instances: 1})
@@ -50,7 +53,7 @@ func TestAnApplicationsLife(t *testing.T) {
 	assert.Equal(t, described, s.ok("describe", c.id), "a plan changes nothing")
 
 	s.ok("produce", input, path, "--key", "carrier")
-	assert.Contains(t, s.fails(exitTimeout, "wait", c.id, "--timeout", "300ms"), "timed out after 300ms")
+	assert.Regexp(t, "(?s)is not running.*timed out after 3s", s.fails(exitTimeout, "wait", c.id, "--timeout", "3s"))
 	assert.Contains(t, s.ok("delete", c.id, "--execute"), c.id+" has been deleted.")
 	s.fails(exitNotFound, "describe", c.id)
 	s.ok("consume", c.output)

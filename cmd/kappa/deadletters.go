@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,8 @@ func (c *cli) deadLettersCommand() *cobra.Command {
 		Short: "Print a dead-letter topic's records with their causes",
 		Long: `Print a dead-letter topic's committed records, as consume does. Each is a line
 with five fields, separated by tabs: where the record entered the topology, as
-TOPIC/PARTITION@OFFSET; the node that failed; the error; the key; the value.
---json adds the times, the letter's own position and the record's headers.
+TOPIC/PARTITION@OFFSET; the node that failed; the error's first line; the key; the
+value. --json adds the whole error, the times, the letter's own position and the record's headers.
 
 ` + formatsHelp,
 		Example: `  kappa dead-letters clicks-dead --max 10
@@ -75,7 +76,8 @@ func (k *letterReader) printLetter(p wire.Partition, r wire.Record) error {
 	return emit(k.cli, line, func() {
 		origin, node, failure := show.Null, show.Null, show.Null
 		if c := line.Cause; c != nil {
-			origin, node, failure = show.Word(fmt.Sprintf("%s/%d@%d", c.Topic, c.Partition, c.Offset)), show.Word(c.Node), show.Word(c.Error)
+			summary, _, _ := strings.Cut(c.Error, "\n") // a panic's stack follows
+			origin, node, failure = show.Word(fmt.Sprintf("%s/%d@%d", c.Topic, c.Partition, c.Offset)), show.Word(c.Node), show.Word(summary)
 		}
 		fmt.Fprintf(k.out, "%s\t%s\t%s\t%s\t%s\n", origin, node, failure, line.Key.Text, line.Value.Text)
 	})

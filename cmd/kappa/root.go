@@ -52,11 +52,22 @@ func run(ctx context.Context, args []string, p process) int {
 	switch code {
 	case exitOK, exitDifferent, exitClosedPipe:
 	case exitUsage:
-		c.note("kappa: %s\nRun %q for the usage.", strings.TrimSpace(err.Error()), cmd.CommandPath()+" --help")
+		c.note("kappa: %s\nRun %q for the usage.", usageText(err, cmd, args), cmd.CommandPath()+" --help")
 	default:
 		c.note("kappa: %s", inFlags.Replace(err.Error()))
 	}
 	return code
+}
+
+// usageText names a long flag that was given one dash, since that is read as a short one and its value.
+func usageText(err error, cmd *cobra.Command, args []string) string {
+	for _, arg := range args {
+		word, dashed := strings.CutPrefix(arg, "-")
+		if name, _, _ := strings.Cut(word, "="); dashed && cmd.Flag(name) != nil {
+			return fmt.Sprintf("-%s needs two dashes: --%[1]s", name)
+		}
+	}
+	return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  ")
 }
 
 func (c *cli) root() *cobra.Command {

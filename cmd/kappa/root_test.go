@@ -25,7 +25,8 @@ func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	s := shell{t: t}
 	for line, want := range map[string]string{
-		"descibe x":                        "describe",
+		"descibe x":                        "\n  describe",
+		"apps -brokers localhost:1":        "two dashes: --brokers",
 		"describe":                         "ID is missing",
 		"describe a b":                     `"b" is one argument too many`,
 		"describe a --graph dot":           "give one of text, mermaid",

@@ -28,7 +28,7 @@ type Intent struct {
 	Operation Operation `json:"operation"`
 	// Command is what to run in order to finish it.
 	Command string `json:"command"`
-	// To is a reset's target as the user gave it, and Offsets is what that came to.
+	// To is a reset's start as the user gave it, and Offsets is what that came to.
 	To      string  `json:"to,omitempty"`
 	Offsets Offsets `json:"offsets,omitempty"`
 	// Remake has the topics that are to be made again, since they may be gone by now.

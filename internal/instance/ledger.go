@@ -28,6 +28,8 @@ var warnings = map[core.Counter]string{
 	core.LateOffLog: "records are late only because time moved on without them, so a replay may differ",
 	core.Misplaced: "a join's input has keys in other partitions than its partitioner gives them, so the join may miss them; " +
 		"if its producer uses sarama's or goka's default hash, give the topic WithPartitioner(partitioner.FNV()), or else call Repartition on its stream",
+	core.Unmatched: "a join drops records that find no row; if the table's rows are stamped later than the records that need them, " +
+		"as when it was loaded after them, read it with ktable.Preloaded",
 	core.Skipped:      "skipping bad records",
 	core.DeadLettered: "sending bad records to the dead-letter topic",
 	core.PastRetention: "writing records whose timestamps are older than their topic's retention, so the broker may remove them at once; " +

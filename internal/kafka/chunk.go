@@ -17,6 +17,14 @@ type Chunk struct {
 	// Records holds committed data only, and may be empty. The caller owns it.
 	// Keeping one key or value keeps them all alive.
 	Records []wire.Record
+	Reach
+
+	// memory is what the keys and values point into.
+	memory [][]byte
+}
+
+// Reach says how far a chunk goes, and how far its partition does.
+type Reach struct {
 	// Next is the position after the chunk, past any markers, aborted records
 	// and empty batches.
 	Next int64
@@ -26,9 +34,6 @@ type Chunk struct {
 	// Err says why nothing follows Records until the partition is added again.
 	// It may wrap [ErrOffsetOutOfRange], [ErrUnknownTopic], [ErrTopicRemade] or [ErrCorrupt].
 	Err error
-
-	// memory is what the keys and values point into.
-	memory [][]byte
 }
 
 // Recycle gives up the chunk's memory. Its records, keys and values must not be used
@@ -42,8 +47,7 @@ func (c Chunk) Recycle() {
 
 // Packed is a [Chunk] whose records are yet to be decoded.
 type Packed struct {
-	Next, Stable, High int64
-	Err                error
+	Reach
 
 	batches []packedBatch
 	// count is the most records that those have.
@@ -91,7 +95,7 @@ func (p *Packed) Recycle() {
 }
 
 func (p *Packed) unpack(part wire.Partition) Chunk {
-	c := Chunk{Next: p.Next, Stable: p.Stable, High: p.High, Err: p.Err, memory: p.memory}
+	c := Chunk{Reach: p.Reach, memory: p.memory}
 	if p.count == 0 {
 		return c
 	}

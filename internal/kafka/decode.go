@@ -23,7 +23,7 @@ type span struct {
 
 // decodeBlock picks the committed records of a block from offset on, and takes over its memory.
 func decodeBlock(from *block, offset int64) (span, error) {
-	s := span{Packed: Packed{Next: offset, Stable: from.stable, High: from.high}}
+	s := span{Packed: Packed{Reach: Reach{Next: offset, Stable: from.stable, High: from.high}}}
 	aborts := newAbortFilter(from.aborted)
 	// unpacked has what was compressed. Bodies stay valid where it was before it grew.
 	var unpacked []byte

@@ -26,7 +26,7 @@ func TestAddStartsAfresh(t *testing.T) {
 	r.write(p, numbered(0, 5, 1)...)
 
 	f.Add(p, 5)
-	assert.Equal(t, Chunk{Next: 5, Stable: 5, High: 5}, r.take(f, p))
+	assert.Equal(t, Chunk{Reach: Reach{Next: 5, Stable: 5, High: 5}}, r.take(f, p))
 	f.Add(p, 0)
 	f.Add(p, 3)
 	assert.Equal(t, []string{"3", "4"}, keys(r.takeUntil(f, p, 5)))

@@ -13,7 +13,7 @@ import (
 
 const (
 	// brokerTimeout is how long a broker may work on a request, where the
-	// request has a field for that. requestTimeout is how long we wait for it.
+	// request has a field for that. requestTimeout is how long the client waits for it.
 	brokerTimeout  = 10 * time.Second
 	requestTimeout = brokerTimeout + 5*time.Second
 	// maxIdle is below the limits after which brokers and load balancers

@@ -62,16 +62,21 @@ func dropNullKey[K any](n *core.Node, keys *core.Codec[K], k K, m *core.Meta) bo
 	return false
 }
 
+// repartitioned reports that a stream comes straight from a repartition, which has required its serdes.
+func repartitioned[K, V any](in *plan.Stream[K, V]) bool {
+	return in.Port.Node.Source != nil && in.Port.Node.Source.Repartition != nil
+}
+
 // RequireKeys records a fault on n unless the stream has a key serde.
 func RequireKeys[K, V any](n *plan.Node, in *plan.Stream[K, V]) {
-	if in.Keys == nil {
+	if in.Keys == nil && !repartitioned(in) {
 		n.Faultf("the keys from %q have no serde; call WithKeySerde on that stream", in.Port.Node.Name)
 	}
 }
 
 // RequireValues records a fault on n unless the stream has a value serde.
 func RequireValues[K, V any](n *plan.Node, in *plan.Stream[K, V]) {
-	if in.Values == nil {
+	if in.Values == nil && !repartitioned(in) {
 		n.Faultf("the values from %q have no serde; call WithValueSerde on that stream", in.Port.Node.Name)
 	}
 }

@@ -35,6 +35,12 @@ func sinkNode[K, V, C any](in *plan.Stream[K, C], topic plan.Topic[K, V]) *plan.
 	n := in.Next("sink")
 	n.Sink = topic.Name
 	n.Fault(topic.Check())
+	type windowKeys interface{ WindowLength() int64 }
+	have, windowed := in.Keys.(windowKeys)
+	if want, ok := topic.Keys.(windowKeys); ok && windowed && have.WindowLength() != want.WindowLength() {
+		n.Faultf("the keys are of %s, and topic %s would read them as %s; give window.KeySerde the aggregation's window.Spec",
+			in.Keys.Name(), topic.Name, topic.Keys.Name())
+	}
 	return n
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/kappa/kappa/internal/wire"
 )
 
-// Targets that need no offsets to be named.
+// Starts that need no offsets to be named.
 const (
 	// Earliest follows a log's start, should retention move that before the application runs.
 	Earliest = "earliest"

@@ -201,6 +201,10 @@ func (g *gathering) failure(members roster.Roster, rosterErr error) error {
 	switch owners := g.holders(members, p, false); {
 	case members.Stable() && len(owners) > 0 && owners[0].Address == "":
 		return hopeless{notReady("instance " + owners[0].Instance + " has it, and no address; set Config.Address on every instance, and mount query.Handler there")}
+	case members.Stable() && len(owners) > 0 && slices.ContainsFunc(members.Members, func(m roster.Member) bool {
+		return m.Instance != owners[0].Instance && m.Address == owners[0].Address
+	}):
+		return notReady("instance " + owners[0].Instance + " has it, and another has the same address; give each its own Config.Address")
 	case g.causes[p] != nil:
 		return notReady(g.causes[p])
 	case rosterErr != nil:

@@ -64,7 +64,11 @@ func New(g *plan.Graph, cfg Config) (*Cluster, error) {
 	for _, topic := range p.UserTopics() {
 		sizes[topic] = 1
 	}
+	routes := slices.ContainsFunc(g.Nodes, func(n *plan.Node) bool { return n.Kind == "sink" && n.Sink == "" })
 	for _, topic := range slices.Sorted(maps.Keys(cfg.Partitions)) {
+		if _, named := sizes[topic]; !named && !routes {
+			return nil, fmt.Errorf("Config.Partitions has topic %s, which the topology does not use; check its name", topic)
+		}
 		if sizes[topic] = cfg.Partitions[topic]; sizes[topic] < 1 {
 			return nil, fmt.Errorf("topic %s is given %d partitions; it needs at least 1", topic, sizes[topic])
 		}
