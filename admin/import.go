@@ -227,11 +227,8 @@ func (c *Client) Import(ctx context.Context, plan *ImportPlan, progress func(Pro
 		if err := job.SetOffsets(ctx); err != nil {
 			return err
 		}
-		records := []control.Record{(&control.Imported{Ends: control.Nest(ends)}).Record()}
-		for topic := range job.Intent.Offsets {
-			records = append(records, control.Record{Key: control.ReadPrefix + topic, Value: []byte(`{"version":1}`)})
-		}
-		return job.End(ctx, records...)
+		read := control.MarkRead(slices.Collect(maps.Keys(job.Intent.Offsets.Flat())))
+		return job.End(ctx, append(read, (&control.Imported{Ends: control.Nest(ends)}).Record())...)
 	})
 }
 

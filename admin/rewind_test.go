@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -9,9 +10,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/admin"
+	"github.com/kappa/kappa/internal/kafkatest"
 	"github.com/kappa/kappa/internal/wire"
 )
 
@@ -139,5 +142,17 @@ func TestASourceThatLostItsOffsetsIsNotNew(t *testing.T) {
 
 	s.reset(admin.ResetOptions{})
 	s.run(s.regrouping(), s.config())
+	s.requireExact()
+}
+
+func TestOnePartitionThatLostItsOffsetIsNotNew(t *testing.T) {
+	s := newSite(t)
+	s.feed(8)
+	s.run(s.regrouping(), s.config())
+	deleted, err := kafkatest.Admin(t, s.config().Brokers).DeleteOffsets(s.ctx, s.id, kadm.TopicsSet{s.in: {1: {}}})
+	require.NoError(t, errors.Join(err, deleted.Error()))
+	err = s.try(s.regrouping(), s.config())
+	require.ErrorIs(t, err, kappa.ErrStateMismatch)
+	require.ErrorContains(t, err, "the offset of "+s.in+"/1 is gone")
 	s.requireExact()
 }

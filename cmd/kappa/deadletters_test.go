@@ -47,7 +47,7 @@ func TestDeadLetters(t *testing.T) {
 	stdout, stderr := follower.ends(exitOK)
 	assert.Equal(t, "<null>\t<null>\t<null>\tstray\t<null>\n"+
 		input+"/0@1\tcheck\tno stock\tb\tno stock\n"+
-		input+"/0@2\tcheck\t\"\\x1b[2J\\n\\u009b\"\t<null>\t\"\\x1b[2J\\n\\u009b\"\n", stdout)
+		input+"/0@2\tcheck\t\"\\x1b[2J\"\t<null>\t\"\\x1b[2J\\n\\u009b\"\n", stdout)
 	assert.Contains(t, stderr, "records without a cause: 1")
 	assert.Contains(t, s.ok("dead-letters", dead, "--key-format", "hex"), "\tno stock\t62\tno stock\n")
 

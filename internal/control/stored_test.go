@@ -6,12 +6,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/wire"
 )
 
 func TestRecordsOfFormatOne(t *testing.T) {
 	log := Log{
 		{"intent", []byte(`{"version":1,"value":{"operation":"reset","command":"kappa reset a","to":"earliest","offsets":{"in":{"0":5}},
 			"remake":[{"Name":"a-s-changelog","Partitions":2,"Replication":3,"Configs":{"cleanup.policy":"compact"}}]}}`)},
+		{"read/in/1", []byte(`{"version":1}`)},
 		{"imported", []byte(`{"version":1,"value":{"ends":{"a-s-changelog":{"1":8}}}}`)},
 	}
 	intent, err := log.Intent()
@@ -23,6 +25,8 @@ func TestRecordsOfFormatOne(t *testing.T) {
 	imported, err := log.Imported()
 	require.NoError(t, err)
 	require.Equal(t, &Imported{Ends: Offsets{"a-s-changelog": {1: 8}}}, imported)
+	read, _ := log.SplitRead([]wire.Partition{{Topic: "in"}, {Topic: "in", Index: 1}})
+	require.Equal(t, []wire.Partition{{Topic: "in", Index: 1}}, read)
 	claimed, err := decode[claim]("lock/a", []byte(`{"version":1,"value":{"leaseMillis":10}}`))
 	require.NoError(t, err)
 	require.Equal(t, int64(10), claimed.LeaseMillis)

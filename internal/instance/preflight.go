@@ -59,7 +59,8 @@ func (in *Instance) checkOffsets(ctx context.Context, env *worker.Env) (progress
 	if err := checkOrphans(ctx, client, p, board); err != nil {
 		return nil, err
 	}
-	return board, checkVanished(ctx, client, m, log, offsets)
+	uncommitted := slices.DeleteFunc(allInputs(p), func(part wire.Partition) bool { _, ok := offsets[part]; return ok })
+	return board, checkVanished(ctx, client, m, log, uncommitted)
 }
 
 // acceptPresets marks offsets that another tool has set before there is any state. Unmarked,
@@ -113,35 +114,30 @@ func checkImported(m *manifest.Manifest, log control.Log, board progress.Board) 
 	return nil
 }
 
-// checkVanished refuses a source that has fed state and lost its offsets. In front of a
-// repartition, nothing else tells that from a new source.
-func checkVanished(ctx context.Context, client *kafka.Client, m *manifest.Manifest, log control.Log, offsets map[wire.Partition]wire.Offset) error {
-	committed := map[string]bool{}
-	for p := range offsets {
-		committed[p.Topic] = true
+// checkVanished refuses a source partition that has fed state and lost its offset. In front of a
+// repartition, nothing else tells that from one that has yet to be read.
+func checkVanished(ctx context.Context, client *kafka.Client, m *manifest.Manifest, log control.Log, uncommitted []wire.Partition) error {
+	gone, _ := log.SplitRead(uncommitted)
+	if len(gone) == 0 {
+		return nil
 	}
-	for _, topic := range m.Sources() {
-		if committed[topic] || log.Get(control.ReadPrefix+topic) == nil {
+	// The first commit may only just be ending.
+	stable, err := client.CommittedOffsets(ctx, m.App, gone, true)
+	if err != nil {
+		return err
+	}
+	harmless := map[string]bool{}
+	for _, p := range gone {
+		if _, ok := stable[p]; ok || harmless[p.Topic] {
 			continue
 		}
-		parts, err := client.Partitions(ctx, topic)
-		if err != nil {
-			return err
-		}
-		// The first commit may only just be ending.
-		stable, err := client.CommittedOffsets(ctx, m.App, parts, true)
-		if err != nil {
-			return err
-		}
-		if len(stable) > 0 {
-			continue
-		}
-		switch state, err := reset.StateBehind(ctx, client, m, topic); {
+		switch state, err := reset.StateBehind(ctx, client, m, p.Topic); {
 		case err != nil:
 			return err
 		case state != nil:
-			return worker.Mismatch(m.App, "%s holds state, but the offsets of %s are gone, so that topic would be counted again on top", state, topic)
+			return worker.Mismatch(m.App, "%s holds state, but the offset of %s is gone, so that partition would be counted again on top", state, p)
 		}
+		harmless[p.Topic] = true
 	}
 	return nil
 }

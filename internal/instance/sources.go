@@ -7,29 +7,30 @@ import (
 	"github.com/kappa/kappa/internal/control"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/wake"
+	"github.com/kappa/kappa/internal/wire"
 	"github.com/kappa/kappa/internal/worker"
 )
 
-// sourceLog notes in the control topic which sources the application has read. If their
-// offsets later vanish, that tells them from sources that are new.
+// sourceLog notes in the control topic which source partitions the application has read. If their
+// offsets later vanish, that tells them from those that are new.
 type sourceLog struct {
 	env   *worker.Env
 	woken wake.Signal
+	// earlier is the control topic before the first write, so that a restart adds nothing to it.
+	earlier *control.Log
 
 	mu sync.Mutex
-	// unseen has the sources that this instance has not committed for, and due those that
+	// unseen has the partitions that this instance has not committed for, and due those that
 	// it has and has not noted.
-	unseen map[string]bool
-	due    []string
+	unseen map[wire.Partition]bool
+	due    []wire.Partition
 }
 
 func newSourceLog(env *worker.Env) *sourceLog {
-	l := &sourceLog{env: env, woken: wake.New(), unseen: map[string]bool{}}
-	for _, sub := range env.Plan.Subs {
-		for _, in := range sub.Inputs {
-			if in.Writer == nil {
-				l.unseen[in.Topic] = true
-			}
+	l := &sourceLog{env: env, woken: wake.New(), unseen: map[wire.Partition]bool{}}
+	for in, part := range env.Plan.AllInputs(env.Plan.Subs) {
+		if in.Writer == nil {
+			l.unseen[part] = true
 		}
 	}
 	return l
@@ -43,9 +44,9 @@ func (l *sourceLog) committed(c *task.Commit) {
 	}
 	for _, t := range c.Tasks {
 		for part := range t.Marks {
-			if l.unseen[part.Topic] {
-				delete(l.unseen, part.Topic)
-				l.due = append(l.due, part.Topic)
+			if l.unseen[part] {
+				delete(l.unseen, part)
+				l.due = append(l.due, part)
 				l.woken.Raise()
 			}
 		}
@@ -73,12 +74,17 @@ func (l *sourceLog) write(ctx context.Context) error {
 	if len(due) == 0 {
 		return nil
 	}
-	var records []control.Record
-	for _, topic := range due {
-		records = append(records, control.Record{Key: control.ReadPrefix + topic, Value: []byte(`{"version":1}`)})
+	if l.earlier == nil {
+		log, err := control.Read(ctx, l.env.Client, l.env.Plan.App)
+		if err != nil {
+			return err
+		}
+		l.earlier = &log
 	}
-	if err := control.Write(ctx, l.env.Client, l.env.Plan.App, records...); err != nil {
-		return err
+	if _, unread := l.earlier.SplitRead(due); len(unread) > 0 {
+		if err := control.Write(ctx, l.env.Client, l.env.Plan.App, control.MarkRead(unread)...); err != nil {
+			return err
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
