@@ -39,7 +39,7 @@ type Producer[K, V any] struct {
 // NewProducer connects to the topic, which must exist. Of cfg it uses Brokers,
 // Security, AtLeastOnce, Compression and Logger, and ID as its name in the brokers' logs.
 func NewProducer[K, V any](ctx context.Context, topic topology.Topic[K, V], cfg Config) (*Producer[K, V], error) {
-	p := &Producer[K, V]{topic: core.Handle[plan.Topic[K, V]](topic).Get()}
+	p := &Producer[K, V]{topic: plan.TopicOf[K, V](core.Handle[*plan.AnyTopic](topic))}
 	settings, err := cfg.client()
 	if err = errors.Join(err, p.topic.Check()); err != nil {
 		return nil, err

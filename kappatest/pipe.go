@@ -98,5 +98,5 @@ func cloneHeaders(headers []serde.Header) (clone []serde.Header) {
 }
 
 func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
-	return core.Handle[plan.Topic[K, V]](t).Get()
+	return plan.TopicOf[K, V](core.Handle[*plan.AnyTopic](t))
 }

@@ -43,5 +43,5 @@ func Latest() Start { return Start{plan.Latest} }
 func AtTime(t time.Time) Start { return Start{plan.Start(max(t.UnixMilli(), 0))} }
 
 func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
-	return core.Handle[plan.Topic[K, V]](t).Get()
+	return plan.TopicOf[K, V](core.Handle[*plan.AnyTopic](t))
 }

@@ -29,7 +29,7 @@ func Preloaded[K, V any](t *topology.Topology, topic topology.Topic[K, V], name 
 func graph(t *topology.Topology) *plan.Graph { return core.Handle[*plan.Graph](*t).Get() }
 
 func innerTopic[K, V any](t topology.Topic[K, V]) plan.Topic[K, V] {
-	return core.Handle[plan.Topic[K, V]](t).Get()
+	return plan.TopicOf[K, V](core.Handle[*plan.AnyTopic](t))
 }
 
 func upserts[K, V any](t *topology.Topology, topic topology.Topic[K, V], first bool) op.Upserts[K, V] {

@@ -38,7 +38,7 @@ func New[K, V any](topic topology.Topic[K, V], target Target[K, V], cfg kappa.Co
 }
 
 func newSink[K, V any](topic topology.Topic[K, V], to destination[K, V], cfg kappa.Config, o Options, faults error) (*Sink, error) {
-	described := core.Handle[plan.Topic[K, V]](topic).Get()
+	described := plan.TopicOf[K, V](core.Handle[*plan.AnyTopic](topic))
 	s, err := newSettings(&described, cfg, o)
 	if err := errors.Join(faults, err); err != nil {
 		return nil, err

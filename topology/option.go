@@ -5,79 +5,107 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kappa/kappa/internal/core"
 	"github.com/kappa/kappa/internal/plan"
 	"github.com/kappa/kappa/internal/span"
 	"github.com/kappa/kappa/partitioner"
 )
 
 // option is the part of a With method that does not depend on the topic's types, and so is
-// compiled once.
-type option func(*plan.Options) error
+// compiled once. Inlining would undo that.
+type option func(*plan.AnyTopic) error
 
-func (o option) apply(t *plan.Options, topic string) {
-	if err := o(t); err != nil {
-		t.Fault = errors.Join(t.Fault, fmt.Errorf("topic %s: %w", topic, err))
+type handle = core.Handle[*plan.AnyTopic]
+
+func described(name string, keys, values any) handle {
+	return core.Hide(&plan.AnyTopic{
+		Name: name, Keys: keys, Values: values,
+		Options: plan.Options{Timing: plan.Timing{Idle: (10 * time.Second).Milliseconds()}, MaxAhead: time.Hour.Milliseconds()},
+	})
+}
+
+// with returns a changed copy.
+func with(h handle, o option) handle {
+	t := *plan.Description(h)
+	if err := o(&t); err != nil {
+		t.Fault = errors.Join(t.Fault, fmt.Errorf("topic %s: %w", t.Name, err))
+	}
+	return core.Hide(&t)
+}
+
+//go:noinline
+func nameOption(name string) option {
+	return func(t *plan.AnyTopic) error {
+		t.Name = name
+		return nil
 	}
 }
 
-func eventTimeOption(hasFunc bool) option {
-	return func(t *plan.Options) error {
-		if t.ProcessingTime = false; !hasFunc {
+//go:noinline
+func eventTimeOption(timeOf any, hasFunc bool) option {
+	return func(t *plan.AnyTopic) error {
+		if t.EventTime, t.ProcessingTime = timeOf, false; !hasFunc {
 			return errors.New("the function given to WithEventTime is nil")
 		}
 		return nil
 	}
 }
 
-func processingTimeOption(t *plan.Options) error {
+func processingTimeOption(t *plan.AnyTopic) error {
 	t.ProcessingTime = true
 	return nil
 }
 
+//go:noinline
 func delayOption(d time.Duration) option {
-	return func(t *plan.Options) (err error) {
+	return func(t *plan.AnyTopic) (err error) {
 		t.Delay, err = span.Millis("the delay", d, 0)
 		return err
 	}
 }
 
+//go:noinline
 func idleTimeoutOption(d time.Duration) option {
-	return func(t *plan.Options) (err error) {
+	return func(t *plan.AnyTopic) (err error) {
 		t.Idle, err = span.Millis("the idle timeout", d, 0)
 		return err
 	}
 }
 
+//go:noinline
 func wallClockOption() option {
-	return func(t *plan.Options) error {
+	return func(t *plan.AnyTopic) error {
 		t.WallClock = true
 		return nil
 	}
 }
 
+//go:noinline
 func futureLimitOption(d time.Duration, beyond Future) option {
-	return func(t *plan.Options) (err error) {
+	return func(t *plan.AnyTopic) (err error) {
 		t.ClampAhead = beyond == ClampFuture
 		t.MaxAhead, err = span.Millis("the future limit", d, 0)
 		return err
 	}
 }
 
+//go:noinline
 func partitionerOption(p partitioner.Partitioner) option {
-	return func(t *plan.Options) error {
+	return func(t *plan.AnyTopic) error {
 		t.Partitioner = p
 		return nil
 	}
 }
 
+//go:noinline
 func writeTimestampsOption() option {
-	return func(t *plan.Options) error {
+	return func(t *plan.AnyTopic) error {
 		t.StampNow = true
 		return nil
 	}
 }
 
-func skipLostOption(t *plan.Options) error {
+func skipLostOption(t *plan.AnyTopic) error {
 	t.SkipLost = true
 	return nil
 }

@@ -12,56 +12,41 @@ import (
 // Topic describes a Kafka topic with keys of type K and values of type V.
 // Sources, sinks, producers and tests share it. It is a value: each With method
 // returns a changed copy.
-type Topic[K, V any] core.Handle[plan.Topic[K, V]]
+type Topic[K, V any] core.Handle[*plan.AnyTopic]
 
 // NewTopic describes the named topic. Until told otherwise, its event time is
 // the Kafka timestamp, it has no delay, and its keys are placed by Java's
 // murmur2.
 func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) Topic[K, V] {
-	return Topic[K, V](core.Hide(plan.Topic[K, V]{
-		Name: name, Keys: keys, Values: values,
-		Options: plan.Options{Timing: plan.Timing{Idle: (10 * time.Second).Milliseconds()}, MaxAhead: time.Hour.Milliseconds()},
-	}))
+	return Topic[K, V](described(name, keys, values))
 }
 
 // Name returns the topic's name in Kafka.
-func (t Topic[K, V]) Name() string { return t.inner().Name }
-
-func (t Topic[K, V]) inner() plan.Topic[K, V] { return core.Handle[plan.Topic[K, V]](t).Get() }
-
-func (t Topic[K, V]) with(o option) Topic[K, V] {
-	inner := t.inner()
-	o.apply(&inner.Options, inner.Name)
-	return Topic[K, V](core.Hide(inner))
-}
+func (t Topic[K, V]) Name() string { return plan.Description(handle(t)).Name }
 
 // WithName returns the same description for another topic.
 func (t Topic[K, V]) WithName(name string) Topic[K, V] {
-	inner := t.inner()
-	inner.Name = name
-	return Topic[K, V](core.Hide(inner))
+	return Topic[K, V](with(handle(t), nameOption(name)))
 }
 
 // WithEventTime takes each record's event time from its value. A time before
 // 1970, which the zero time is, makes the record bad.
 func (t Topic[K, V]) WithEventTime(timeOf func(V) time.Time) Topic[K, V] {
-	inner := t.inner()
-	inner.EventTime = timeOf
-	return Topic[K, V](core.Hide(inner)).with(eventTimeOption(timeOf != nil))
+	return Topic[K, V](with(handle(t), eventTimeOption(timeOf, timeOf != nil)))
 }
 
 // WithDelay says how far out of order a partition's records may be. The
 // partition's watermark is its highest event time so far, less d, so windows
 // wait that long before their first result.
 func (t Topic[K, V]) WithDelay(d time.Duration) Topic[K, V] {
-	return t.with(delayOption(d))
+	return Topic[K, V](with(handle(t), delayOption(d)))
 }
 
 // WithProcessingTime gives each record the wall-clock time at which it is read as its
 // event time, and lets the wall clock close windows, within about a second. A replay
 // then gives other results.
 func (t Topic[K, V]) WithProcessingTime() Topic[K, V] {
-	return t.with(processingTimeOption)
+	return Topic[K, V](with(handle(t), processingTimeOption))
 }
 
 // WithIdleTimeout says how long a partition that has been read to its end must be silent
@@ -69,7 +54,7 @@ func (t Topic[K, V]) WithProcessingTime() Topic[K, V] {
 // partitions', or the highest if all are idle. Records that it brings afterwards may be
 // late, though a replay would accept them. The default is 10 s, and 0 means never.
 func (t Topic[K, V]) WithIdleTimeout(d time.Duration) Topic[K, V] {
-	return t.with(idleTimeoutOption(d))
+	return Topic[K, V](with(handle(t), idleTimeoutOption(d)))
 }
 
 // WithWallClock lets the wall clock, less the delay, move the topic's watermarks while
@@ -77,7 +62,7 @@ func (t Topic[K, V]) WithIdleTimeout(d time.Duration) Topic[K, V] {
 // a commit each second. It suits only event times that are close to the present: once it
 // has acted, older records are late.
 func (t Topic[K, V]) WithWallClock() Topic[K, V] {
-	return t.with(wallClockOption())
+	return Topic[K, V](with(handle(t), wallClockOption()))
 }
 
 // Future is what to do with an event time that is too far ahead.
@@ -94,25 +79,25 @@ const (
 // or past the wall clock if that is earlier. One wrong clock would otherwise make every
 // later record late. The default is to reject what is more than an hour ahead.
 func (t Topic[K, V]) WithFutureLimit(d time.Duration, beyond Future) Topic[K, V] {
-	return t.with(futureLimitOption(d, beyond))
+	return Topic[K, V](with(handle(t), futureLimitOption(d, beyond)))
 }
 
 // WithPartitioner says how the topic's keys are placed. Sinks and producers
 // follow it, and so do the repartition topics downstream of a source.
 func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {
-	return t.with(partitionerOption(p))
+	return Topic[K, V](with(handle(t), partitionerOption(p)))
 }
 
 // WithWriteTimestamps makes sinks stamp records with the time of writing, not
 // their event time. Brokers apply retention to that stamp, so without it a
 // replay's old results may be removed as soon as they are written.
 func (t Topic[K, V]) WithWriteTimestamps() Topic[K, V] {
-	return t.with(writeTimestampsOption())
+	return Topic[K, V](with(handle(t), writeTimestampsOption()))
 }
 
 // WithSkipLostInput lets the application go on from the start of a partition when retention
 // has removed records that it had not read. The offsets passed over are counted in Counts.Lost.
 // By default the application stops, since its results would lack those records.
 func (t Topic[K, V]) WithSkipLostInput() Topic[K, V] {
-	return t.with(skipLostOption)
+	return Topic[K, V](with(handle(t), skipLostOption))
 }

@@ -57,7 +57,7 @@ func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string, 
 		node: w.Node, emit: out.Port.Tail(w),
 		keys: core.NewCodec(w.Node, out.Keys, "", true).Aim(topic, internal), values: core.NewCodec(w.Node, out.Values, "", false).Aim(topic, internal),
 	}
-	traits := out.Port.Traits(w)
+	traits := w.Traits(out.Port)
 	d.skip, d.foresee = d.values.Plain() && traits.Blind && !timed, traits.Foresee
 	d.borrowed = traits.Forgetful && any(out.Keys) == serde.String()
 	d.joint = d.keys.Plain() && d.values.Plain() && !d.skip && !d.borrowed

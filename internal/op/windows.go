@@ -99,7 +99,7 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold F
 		}
 		base := windower[K, V, A]{results: r, fold: folder[V, A]{Fold: fold, values: r.values}, late: lateExit[K, V]{w.Node, late.Port.Emit(w)}}
 		var add core.Emit[K, V]
-		traits := late.Port.Traits(w)
+		traits := w.Traits(late.Port)
 		traits = plan.Traits{Blind: traits.Blind && fold.Blind, Forgetful: traits.Forgetful && r.keys.Plain()}
 		switch win.Spec.Kind {
 		case span.Session:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -19,6 +20,27 @@ type Topic[K, V any] struct {
 	// EventTime is nil where the Kafka timestamp is the event time.
 	EventTime func(V) time.Time
 	Options
+}
+
+// AnyTopic is a [Topic] as a topology.Topic holds it: without its types, since that one's methods
+// are compiled for every type of stream. It is never changed.
+type AnyTopic struct {
+	Name                    string
+	Keys, Values, EventTime any
+	Options
+}
+
+// Description returns what a topology.Topic holds, be it the zero value.
+func Description(h core.Handle[*AnyTopic]) *AnyTopic { return cmp.Or(h.Get(), &AnyTopic{}) }
+
+// TopicOf returns what a topology.Topic[K, V] describes.
+func TopicOf[K, V any](h core.Handle[*AnyTopic]) Topic[K, V] {
+	d := Description(h)
+	t := Topic[K, V]{Name: d.Name, Options: d.Options}
+	t.Keys, _ = d.Keys.(serde.Serde[K])
+	t.Values, _ = d.Values.(serde.Serde[V])
+	t.EventTime, _ = d.EventTime.(func(V) time.Time)
+	return t
 }
 
 // Options is what a topic's description has besides its name and types.

@@ -34,11 +34,13 @@ type Reader interface {
 // Port is one of a node's typed outputs. Its address is its identity.
 type Port[K, V any] struct{ Node *Node }
 
-type consumers[K, V any] struct{ all []consumer[K, V] }
+// consumers are a port's in one task. They are kept without their types, so that less is compiled for each.
+type consumers struct{ all []consumer }
 
-type consumer[K, V any] struct {
+type consumer struct {
 	node *core.Node
-	emit core.Emit[K, V]
+	// emit is a [core.Emit] of the port's types.
+	emit any
 	Traits
 }
 
@@ -54,27 +56,31 @@ type Traits struct {
 	Foresee func([]wire.Record)
 }
 
-func (p *Port[K, V]) consumers(w *Wiring) *consumers[K, V] {
-	c, _ := core.Shared(w.Node, p, func() (*consumers[K, V], error) { return &consumers[K, V]{}, nil })
+func (w *Wiring) consumers(port any) *consumers {
+	c, _ := core.Shared(w.Node, port, func() (*consumers, error) { return &consumers{}, nil })
 	return c
+}
+
+func (w *Wiring) attach(port any, traits Traits, emit any) {
+	c := w.consumers(port)
+	c.all = append([]consumer{{w.Node, emit, traits}}, c.all...)
 }
 
 // Attach makes emit a consumer of the port. Consumers get each record in the
 // order in which they were added to the graph.
-func (p *Port[K, V]) Attach(w *Wiring, emit core.Emit[K, V]) { p.AttachWith(w, Traits{}, emit) }
+func (p *Port[K, V]) Attach(w *Wiring, emit core.Emit[K, V]) { w.attach(p, Traits{}, emit) }
 
 // AttachWith is Attach for a consumer that has traits.
 func (p *Port[K, V]) AttachWith(w *Wiring, traits Traits, emit core.Emit[K, V]) {
-	c := p.consumers(w)
-	c.all = append([]consumer[K, V]{{w.Node, emit, traits}}, c.all...)
+	w.attach(p, traits, emit)
 }
 
-// Traits returns those of all the consumers together.
-func (p *Port[K, V]) Traits(w *Wiring) Traits {
-	all := p.consumers(w).all
+// Traits returns those of all a [Port]'s consumers together.
+func (w *Wiring) Traits(port any) Traits {
+	all := w.consumers(port).all
 	return Traits{
-		Blind:     !slices.ContainsFunc(all, func(c consumer[K, V]) bool { return !c.Blind }),
-		Forgetful: !slices.ContainsFunc(all, func(c consumer[K, V]) bool { return !c.Forgetful }),
+		Blind:     !slices.ContainsFunc(all, func(c consumer) bool { return !c.Blind }),
+		Forgetful: !slices.ContainsFunc(all, func(c consumer) bool { return !c.Forgetful }),
 		Foresee: func(records []wire.Record) {
 			for _, c := range all {
 				if c.Foresee != nil {
@@ -86,14 +92,26 @@ func (p *Port[K, V]) Traits(w *Wiring) Traits {
 }
 
 // Emit returns the function that sends a record to the port's consumers.
-func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] { return p.sender(w, w.Node) }
+func (p *Port[K, V]) Emit(w *Wiring) core.Emit[K, V] { return sender(p, w, w.Node) }
 
 // Tail is [Port.Emit] for a node that runs none of the user's code between sending a record
 // and returning, and so can spare the cost of [core.Node.Enter] afterwards.
-func (p *Port[K, V]) Tail(w *Wiring) core.Emit[K, V] { return p.sender(w, nil) }
+func (p *Port[K, V]) Tail(w *Wiring) core.Emit[K, V] { return sender(p, w, nil) }
 
-func (p *Port[K, V]) sender(w *Wiring, returnTo *core.Node) core.Emit[K, V] {
-	all, sent := p.consumers(w).all, &w.Node.Counts[core.Sent]
+type receiver[K, V any] struct {
+	node *core.Node
+	emit core.Emit[K, V]
+}
+
+// sender is not inlined, or its closure would be compiled anew for each operator.
+//
+//go:noinline
+func sender[K, V any](p *Port[K, V], w *Wiring, returnTo *core.Node) core.Emit[K, V] {
+	var all []receiver[K, V]
+	for _, c := range w.consumers(p).all {
+		all = append(all, receiver[K, V]{c.node, c.emit.(core.Emit[K, V])})
+	}
+	sent := &w.Node.Counts[core.Sent]
 	return func(k K, v V, m *core.Meta) (err error) {
 		*sent++
 		for _, c := range all {

@@ -19,7 +19,7 @@ func (u *usage) add(d usage) {
 type Cache struct {
 	limit    int64
 	total    usage
-	sections []section
+	sections []*section
 	// lent is the bytes that operators hold besides rows.
 	lent int64
 }
@@ -48,20 +48,20 @@ func (c *Cache) trim() {
 	}
 	over := func() bool { return c.total.clean > reserve && c.Size() > c.limit-c.limit/64 }
 	for over() {
-		victim := slices.MaxFunc(c.sections, func(a, b section) int {
-			return int(min(max(a.usage().clean-b.usage().clean, -1), 1))
+		victim := slices.MaxFunc(c.sections, func(a, b *section) int {
+			return int(min(max(a.used.clean-b.used.clean, -1), 1))
 		})
-		floor := victim.usage().clean / 2
-		for victim.evict() && over() && victim.usage().clean > floor {
+		floor := victim.used.clean / 2
+		for victim.evict() && over() && victim.used.clean > floor {
 			continue
 		}
 	}
 }
 
-func (c *Cache) forget(s section) {
-	u := s.usage()
+func (c *Cache) forget(s *section) {
+	u := s.used
 	c.total.clean -= u.clean
 	c.total.pinned -= u.pinned
 	c.total.dirty -= u.dirty
-	c.sections = slices.DeleteFunc(c.sections, func(other section) bool { return other == s })
+	c.sections = slices.DeleteFunc(c.sections, func(other *section) bool { return other == s })
 }

@@ -1,14 +1,12 @@
 package state
 
-// Foresee brings the rows of n keys near the processor, each key being the prefix and key(i).
-// Lookups one by one would each wait for memory twice; here the trips overlap.
-func (s *Section[V]) Foresee(prefix []byte, n int, key func(i int) []byte) {
+func (s *section) foresee(prefix []byte, n int, key func(i int) []byte) {
 	t := &s.rows
 	if t.count < nearRows {
 		return
 	}
 	var hashes [64]uint32
-	var rows [len(hashes)]*Row[V]
+	var rows [len(hashes)]*entry
 	mask := uint32(len(t.slots) - 1)
 	s.scratch = append(s.scratch[:0], prefix...)
 	for first := 0; first < n; first += len(hashes) {

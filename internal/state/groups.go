@@ -7,36 +7,33 @@ import (
 
 // groups is the index of a section whose scans each keep to the rows of one of the user's
 // keys. It finds those by hash, and orders only them.
-type groups[V any] struct {
+type groups struct {
 	// at is where the length of the user's key is in a row's key.
 	at int
 	// Keys that share a hash share a group, which is as good an order for them.
-	byHash map[uint32][]*Row[V]
+	byHash map[uint32][]*entry
 }
 
-// ScanByKey promises that in every key of the section, and in both bounds of every scan, the
-// prefix is followed by a length in two bytes and that many more, which a scan's bounds share.
-// [Section.First] may not be used.
-func (s *Section[V]) ScanByKey() {
-	s.index = &groups[V]{at: len(s.prefix), byHash: map[uint32][]*Row[V]{}}
+func (s *section) scanByKey() {
+	s.index = &groups{at: len(s.prefix), byHash: map[uint32][]*entry{}}
 	for r := range s.rows.live() {
 		s.index.add(r)
 	}
 }
 
 // locate returns key's group, and the place in it of the first row at or after key.
-func (g *groups[V]) locate(key string) (hash uint32, rows []*Row[V], i int) {
+func (g *groups) locate(key string) (hash uint32, rows []*entry, i int) {
 	hash = hashOf(key[:g.at+2+int(key[g.at])<<8+int(key[g.at+1])])
 	rows = g.byHash[hash]
 	return hash, rows, position(rows, key)
 }
 
-func (g *groups[V]) add(r *Row[V]) {
+func (g *groups) add(r *entry) {
 	hash, rows, i := g.locate(r.key)
 	g.byHash[hash] = slices.Insert(rows, i, r)
 }
 
-func (g *groups[V]) remove(r *Row[V]) {
+func (g *groups) remove(r *entry) {
 	switch hash, rows, i := g.locate(r.key); {
 	case len(rows) == 1:
 		delete(g.byHash, hash)
@@ -49,7 +46,7 @@ func (g *groups[V]) remove(r *Row[V]) {
 	}
 }
 
-func (g *groups[V]) collect(rows []*Row[V], from, to string, reverse bool, n int) []*Row[V] {
+func (g *groups) collect(rows []*entry, from, to string, reverse bool, n int) []*entry {
 	_, group, i := g.locate(from)
 	group = group[i:]
 	if group = group[:position(group, to)]; !reverse {
@@ -61,7 +58,7 @@ func (g *groups[V]) collect(rows []*Row[V], from, to string, reverse bool, n int
 	return rows
 }
 
-func position[V any](rows []*Row[V], key string) int {
-	i, _ := slices.BinarySearchFunc(rows, key, func(r *Row[V], key string) int { return strings.Compare(r.key, key) })
+func position(rows []*entry, key string) int {
+	i, _ := slices.BinarySearchFunc(rows, key, func(r *entry, key string) int { return strings.Compare(r.key, key) })
 	return i
 }

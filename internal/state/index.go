@@ -8,18 +8,21 @@ import (
 )
 
 // index orders a section's live cached rows.
-type index[V any] interface {
+type index interface {
 	// add takes a row that has become live or cached, and remove one that has ceased to be either.
-	add(*Row[V])
-	remove(*Row[V])
+	add(*entry)
+	remove(*entry)
 	// collect appends the first n rows of a scan.
-	collect(rows []*Row[V], from, to string, reverse bool, n int) []*Row[V]
+	collect(rows []*entry, from, to string, reverse bool, n int) []*entry
 }
 
-// ordered returns the section's index, which the first scan builds.
-func (s *Section[V]) ordered() index[V] {
+// ordered returns the section's index, which the first scan builds. Inlined, it would have the tree's generic
+// code compiled in every package that has a store.
+//
+//go:noinline
+func (s *section) ordered() index {
 	if s.index == nil {
-		s.index = new(tree[V])
+		s.index = new(tree)
 		for r := range s.rows.live() {
 			s.index.add(r)
 		}
@@ -31,16 +34,15 @@ func (s *Section[V]) ordered() index[V] {
 //
 // A new row waits outside until a scan may reach it. Stores that are keyed by time scan their
 // oldest rows and add the newest, so those go in by the batch, or are gone before their turn.
-type tree[V any] struct {
-	// rows holds *Row[V] as any, which spares each V its own copy of its code.
-	rows    btree.Map[string, any]
-	waiting []*Row[V]
+type tree struct {
+	rows    btree.Map[string, *entry]
+	waiting []*entry
 	// lowest is a key that no waiting row is below, and gone about how many of them have left.
 	lowest string
 	gone   int
 }
 
-func (t *tree[V]) add(r *Row[V]) {
+func (t *tree) add(r *entry) {
 	if r.waiting {
 		return
 	}
@@ -53,7 +55,7 @@ func (t *tree[V]) add(r *Row[V]) {
 	r.waiting, t.waiting = true, append(t.waiting, r)
 }
 
-func (t *tree[V]) remove(r *Row[V]) {
+func (t *tree) remove(r *entry) {
 	if r.waiting {
 		t.gone++
 	} else {
@@ -62,20 +64,20 @@ func (t *tree[V]) remove(r *Row[V]) {
 }
 
 // weed forgets the rows that went while they waited.
-func (t *tree[V]) weed() {
-	t.gone, t.waiting = 0, slices.DeleteFunc(t.waiting, func(r *Row[V]) bool {
+func (t *tree) weed() {
+	t.gone, t.waiting = 0, slices.DeleteFunc(t.waiting, func(r *entry) bool {
 		r.waiting = r.live && r.place != loose
 		return !r.waiting
 	})
 }
 
 // admit takes in the waiting rows, unless none of them is below to. An empty to is the end.
-func (t *tree[V]) admit(to string) (admitted bool) {
+func (t *tree) admit(to string) (admitted bool) {
 	if len(t.waiting) == 0 || to != "" && t.lowest >= to {
 		return false
 	}
 	t.weed()
-	slices.SortFunc(t.waiting, func(a, b *Row[V]) int { return strings.Compare(a.key, b.key) })
+	slices.SortFunc(t.waiting, func(a, b *entry) int { return strings.Compare(a.key, b.key) })
 	highest, _, _ := t.rows.Max()
 	for _, r := range t.waiting {
 		if r.waiting = false; r.key > highest {
@@ -89,16 +91,16 @@ func (t *tree[V]) admit(to string) (admitted bool) {
 	return true
 }
 
-func (t *tree[V]) collect(rows []*Row[V], from, to string, reverse bool, n int) []*Row[V] {
+func (t *tree) collect(rows []*entry, from, to string, reverse bool, n int) []*entry {
 	t.admit(to)
-	take := func(key string, r any) bool {
+	take := func(key string, r *entry) bool {
 		switch {
 		case to != "" && key >= to:
 			return reverse
 		case key < from:
 			return false
 		}
-		rows, n = append(rows, r.(*Row[V])), n-1
+		rows, n = append(rows, r), n-1
 		return n > 0
 	}
 	switch {
@@ -113,10 +115,10 @@ func (t *tree[V]) collect(rows []*Row[V], from, to string, reverse bool, n int) 
 }
 
 // first returns the first row at or after from, or nil.
-func (t *tree[V]) first(from string) (first *Row[V]) {
+func (t *tree) first(from string) (first *entry) {
 	var key string
-	look := func(k string, r any) bool {
-		key, first = k, r.(*Row[V])
+	look := func(k string, r *entry) bool {
+		key, first = k, r
 		return false
 	}
 	if t.rows.Ascend(from, look); t.admit(key) {

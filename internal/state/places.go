@@ -1,7 +1,7 @@
 package state
 
 // move is the one function that changes a row's place. Whoever unpins a row takes it out of s.pinned.
-func (s *Section[V]) move(r *Row[V], to place) {
+func (s *section) move(r *entry, to place) {
 	size := int64(r.size)
 	switch r.place {
 	case loose:
@@ -37,9 +37,9 @@ func (s *Section[V]) move(r *Row[V], to place) {
 }
 
 // line is the clean rows, in the order in which they are considered for eviction.
-type line[V any] struct{ front, back *Row[V] }
+type line struct{ front, back *entry }
 
-func (l *line[V]) push(r *Row[V]) {
+func (l *line) push(r *entry) {
 	if r.before, r.after, r.used = l.back, nil, false; l.back == nil {
 		l.front = r
 	} else {
@@ -48,7 +48,7 @@ func (l *line[V]) push(r *Row[V]) {
 	l.back = r
 }
 
-func (l *line[V]) remove(r *Row[V]) {
+func (l *line) remove(r *entry) {
 	if r.before == nil {
 		l.front = r.after
 	} else {
@@ -64,7 +64,7 @@ func (l *line[V]) remove(r *Row[V]) {
 
 // evict drops a clean row. One that was read while it stood in line goes to the back, which
 // comes near to dropping the least recently used, and costs a read no more than a flag.
-func (s *Section[V]) evict() bool {
+func (s *section) evict() bool {
 	for r := s.clean.front; r != nil; r = s.clean.front {
 		if !r.used {
 			s.move(r, loose)
@@ -76,7 +76,7 @@ func (s *Section[V]) evict() bool {
 	return false
 }
 
-func (s *Section[V]) release(applied uint64) {
+func (s *section) release(applied uint64) {
 	kept := s.pinned[:0]
 	for _, r := range s.pinned {
 		switch {
@@ -94,9 +94,9 @@ func (s *Section[V]) release(applied uint64) {
 	s.pinned = kept
 }
 
-func (s *Section[V]) resize(r *Row[V]) { s.setSize(r, r.measure()) }
+func (s *section) resize(r *entry) { s.setSize(r, measure(r)) }
 
-func (s *Section[V]) setSize(r *Row[V], size int32) {
+func (s *section) setSize(r *entry, size int32) {
 	grown := int64(size - r.size)
 	r.size = size
 	switch {
@@ -110,9 +110,7 @@ func (s *Section[V]) setSize(r *Row[V], size int32) {
 	}
 }
 
-func (s *Section[V]) account(d usage) {
+func (s *section) account(d usage) {
 	s.used.add(d)
 	s.store.cache.total.add(d)
 }
-
-func (s *Section[V]) usage() *usage { return &s.used }

@@ -6,12 +6,6 @@ import (
 	"strings"
 )
 
-// Codec turns a section's values into bytes and back.
-type Codec[V any] interface {
-	Append(dst []byte, v V) ([]byte, error)
-	Decode(src []byte) (V, error)
-}
-
 type place uint8
 
 const (
@@ -20,11 +14,9 @@ const (
 	pinned
 )
 
-// Row is a key's entry in a [Section]. Value and Time may be changed only on a
-// row that [Section.Edit] has just returned.
-type Row[V any] struct {
-	Value V
-	Time  int64
+// entry is all of a [Row] but its value.
+type entry struct {
+	Time int64
 	// Mark is for the operator's own use while the row is dirty.
 	Mark int32
 
@@ -44,15 +36,15 @@ type Row[V any] struct {
 
 	stored  bool // the key may have had a value when last sealed
 	decoded bool
-	listed  bool // it is in Section.pinned
+	listed  bool // it is in section.pinned
 	waiting bool // it is yet to enter its section's tree
 	// before and after are a clean row's neighbours in line.
-	before, after *Row[V]
+	before, after *entry
 }
 
 // newRow copies key.
-func newRow[V any](key string) *Row[V] {
-	r := new(Row[V])
+func (s *section) newRow(key string) *entry {
+	r := s.values.alloc()
 	if len(key) <= len(r.short) {
 		r.key = view(r.short[:copy(r.short[:], key)])
 	} else {
@@ -62,13 +54,13 @@ func newRow[V any](key string) *Row[V] {
 }
 
 // Key returns the row's whole key, which may keep the row alive.
-func (r *Row[V]) Key() string { return r.key }
+func (r *entry) Key() string { return r.key }
 
 // Live reports whether the key has a value.
-func (r *Row[V]) Live() bool { return r.live }
+func (r *entry) Live() bool { return r.live }
 
-func storedRow[V any](key string, raw []byte) (*Row[V], error) {
-	r := newRow[V](key)
+func (s *section) storedRow(key string, raw []byte) (*entry, error) {
+	r := s.newRow(key)
 	if raw != nil {
 		if len(raw) < TimeSize {
 			return nil, fmt.Errorf("local state is damaged (a row of %d bytes); delete the state directory to rebuild it", len(raw))
@@ -76,12 +68,12 @@ func storedRow[V any](key string, raw []byte) (*Row[V], error) {
 		r.raw, r.live, r.stored, r.encoded = raw, true, true, true
 		r.Time, _ = Split(raw)
 	}
-	r.size = r.measure()
+	r.size = measure(r)
 	return r, nil
 }
 
 // measure takes a decoded value to be as large as its bytes.
-func (r *Row[V]) measure() int32 {
+func measure(r *entry) int32 {
 	size := rowOverhead + len(r.key) + len(r.raw)
 	if r.decoded {
 		size += len(r.raw)
@@ -89,30 +81,27 @@ func (r *Row[V]) measure() int32 {
 	return int32(size)
 }
 
-// undecode lets go of the value of a row that is encoded.
-func (r *Row[V]) undecode() {
-	var zero V
-	r.Value, r.decoded = zero, false
+// undecode lets go of the value of a row that is encoded or deleted.
+func (s *section) undecode(r *entry) {
+	s.values.clear(r)
+	r.decoded = false
 }
 
-// Load makes a live row's Value valid.
-func (s *Section[V]) Load(r *Row[V]) error {
+func (s *section) load(r *entry) error {
 	if r.decoded || !r.live {
 		return nil
 	}
-	v, err := s.codec.Decode(r.raw[TimeSize:])
-	if err != nil {
+	if err := s.values.decode(r, r.raw[TimeSize:]); err != nil {
 		return fmt.Errorf("decoding the stored value of key %s: %w", abbreviate(r.key), err)
 	}
-	r.Value, r.decoded = v, true
+	r.decoded = true
 	s.resize(r)
 	return nil
 }
 
-// Bytes returns the encoding of a live row's value, which must not be altered.
-func (s *Section[V]) Bytes(r *Row[V]) ([]byte, error) {
+func (s *section) bytes(r *entry) ([]byte, error) {
 	if !r.encoded {
-		b, err := s.codec.Append(append(s.scratch[:0], make([]byte, TimeSize)...), r.Value)
+		b, err := s.values.append(append(s.scratch[:0], make([]byte, TimeSize)...), r)
 		if err != nil {
 			return nil, fmt.Errorf("encoding the value of key %s: %w", abbreviate(r.key), err)
 		}
@@ -127,7 +116,7 @@ func (s *Section[V]) Bytes(r *Row[V]) ([]byte, error) {
 	return r.raw[TimeSize:], nil
 }
 
-func (s *Section[V]) checkSize(key string, valueSize int) error {
+func (s *section) checkSize(key string, valueSize int) error {
 	if n := len(key) + valueSize; n > s.store.maxRow {
 		return fmt.Errorf("key %s and its value take %d bytes, over the limit of %d for a stored row; spread the value over several keys",
 			abbreviate(key), n, s.store.maxRow)

@@ -2,7 +2,6 @@ package state
 
 import (
 	"bytes"
-	"iter"
 	"slices"
 	"strings"
 )
@@ -36,58 +35,52 @@ func bound(key string) []byte {
 	return []byte(key)
 }
 
-// Scan yields the live rows with from <= key < to, where an empty to is the
-// section's end. Call [Section.Load] before using a row's Value. The caller may
-// change the section meanwhile: a row that is changed or deleted before its turn
-// is seen as it then is, and one that is added may or may not be seen.
-func (s *Section[V]) Scan(from, to string, reverse bool) iter.Seq2[*Row[V], error] {
-	return func(yield func(*Row[V], error) bool) {
-		from, to := max(from, s.prefix), to
-		if to == "" {
-			to = After(s.prefix)
+func (s *section) scan(from, to string, reverse bool, yield func(*entry, error) bool) {
+	from = max(from, s.prefix)
+	if to == "" {
+		to = After(s.prefix)
+	}
+	// A scan within this one makes a page of its own.
+	page := s.sparePage
+	s.sparePage = nil
+	defer func() {
+		if cap(page) <= 2*firstPage {
+			clear(page[:cap(page)])
+			s.sparePage = page
 		}
-		// A scan within this one makes a page of its own.
-		page := s.sparePage
-		s.sparePage = nil
-		defer func() {
-			if cap(page) <= 2*firstPage {
-				clear(page[:cap(page)])
-				s.sparePage = page
-			}
-		}()
-		for size := firstPage; to == "" || from < to; size = min(size*4, lastPage) {
-			var last string
-			var more bool
-			var err error
-			if page, last, more, err = s.page(page[:0], from, to, reverse, size); err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, r := range page {
-				if r.place == loose {
-					if newer := s.cached(r.key); newer != nil {
-						r = newer
-					}
-				}
-				if r.live && !yield(r, nil) {
-					return
+	}()
+	for size := firstPage; to == "" || from < to; size = min(size*4, lastPage) {
+		var last string
+		var more bool
+		var err error
+		if page, last, more, err = s.page(page[:0], from, to, reverse, size); err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, r := range page {
+			if r.place == loose {
+				if newer := s.cached(r.key); newer != nil {
+					r = newer
 				}
 			}
-			switch {
-			case !more || reverse && last == "":
+			if r.live && !yield(r, nil) {
 				return
-			case reverse:
-				to = last
-			default:
-				from = last + "\x00"
 			}
+		}
+		switch {
+		case !more || reverse && last == "":
+			return
+		case reverse:
+			to = last
+		default:
+			from = last + "\x00"
 		}
 	}
 }
 
 // page returns the live rows from the start of the scan up to and including
 // key last. Without more, that is all of them.
-func (s *Section[V]) page(rows []*Row[V], from, to string, reverse bool, size int) (_ []*Row[V], last string, more bool, err error) {
+func (s *section) page(rows []*entry, from, to string, reverse bool, size int) (_ []*entry, last string, more bool, err error) {
 	if from < s.ceiling {
 		if rows, last, more, err = s.backendPage(rows, from, to, reverse, size); err != nil {
 			return nil, "", false, err
@@ -101,7 +94,7 @@ func (s *Section[V]) page(rows []*Row[V], from, to string, reverse bool, size in
 		}
 	}
 	if fromBackend > 0 {
-		slices.SortFunc(rows, func(a, b *Row[V]) int { return strings.Compare(a.key, b.key) })
+		slices.SortFunc(rows, func(a, b *entry) int { return strings.Compare(a.key, b.key) })
 		if reverse {
 			slices.Reverse(rows)
 		}
@@ -113,15 +106,15 @@ func (s *Section[V]) page(rows []*Row[V], from, to string, reverse bool, size in
 }
 
 // backendPage reads the rows that only the backend has, from size of its keys.
-func (s *Section[V]) backendPage(rows []*Row[V], from, to string, reverse bool, size int) (_ []*Row[V], last string, more bool, err error) {
+func (s *section) backendPage(rows []*entry, from, to string, reverse bool, size int) (_ []*entry, last string, more bool, err error) {
 	if to == "" || to > s.ceiling {
 		to = s.ceiling
 	}
 	var rowErr error
 	err = s.store.source.Scan(bound(from), bound(to), reverse, func(key, raw []byte) bool {
 		if s.rows.find(view(key)) == nil {
-			var r *Row[V]
-			if r, rowErr = storedRow[V](view(key), bytes.Clone(raw)); rowErr != nil {
+			var r *entry
+			if r, rowErr = s.storedRow(view(key), bytes.Clone(raw)); rowErr != nil {
 				return false
 			}
 			rows = append(rows, r)
@@ -137,25 +130,23 @@ func (s *Section[V]) backendPage(rows []*Row[V], from, to string, reverse bool, 
 	return rows, last, more, err
 }
 
-// First returns the first live row at or after from, or nil. It reads ahead
-// into the cache, for a caller that will go on to take the following rows.
-func (s *Section[V]) First(from string) (*Row[V], error) {
+func (s *section) first(from string) (*entry, error) {
 	from = max(from, s.prefix)
 	if from < s.ceiling && (from < s.aheadFrom || from >= s.aheadTo) {
 		if err := s.readAhead(from); err != nil {
 			return nil, err
 		}
 	}
-	first := s.ordered().(*tree[V]).first(from)
+	first := s.ordered().(*tree).first(from)
 	if from >= s.ceiling || s.aheadTo >= s.ceiling || first != nil && first.key < s.aheadTo {
 		return first, nil
 	}
-	return s.First(s.aheadTo)
+	return s.first(s.aheadTo)
 }
 
 // readAhead caches a page of the backend's rows. The cache may be over its
 // limit by that much until the next trim.
-func (s *Section[V]) readAhead(from string) error {
+func (s *section) readAhead(from string) error {
 	s.store.cache.trim()
 	rows, last, more, err := s.backendPage(nil, from, "", false, aheadPage)
 	if err != nil {

@@ -14,18 +14,17 @@ const maxPreload, somePreload = 32 << 20, 1 << 20
 // firstGuess is the size that values are taken to have before any has been encoded.
 const firstGuess = 1 << 10
 
-// Section is the rows of a store whose keys start with one prefix. Its methods
-// take whole keys, prefix included, and keep none of the slices passed to them.
-type Section[V any] struct {
+// section is a [Section] without its type, which it leaves to values.
+type section struct {
 	store  *Store
-	codec  Codec[V]
+	values values
 	prefix string
 
 	// rows has the cached ones. Of those, pinned has the pinned rows that have been sealed.
-	rows          table[V]
-	pinned, dirty []*Row[V]
-	clean         line[V]
-	index         index[V]
+	rows          table
+	pinned, dirty []*entry
+	clean         line
+	index         index
 	// ceiling is the first key above all that only the backend may hold, or ""
 	// if the cache has everything.
 	ceiling string
@@ -34,23 +33,20 @@ type Section[V any] struct {
 
 	used      usage
 	scratch   []byte
-	sparePage []*Row[V]
+	sparePage []*entry
 	// typical is the mean size of the values last sealed. A new row counts as that large
 	// until it is encoded.
 	typical int32
 }
 
-// NewSection opens the part of store under prefix, and reads its highest keys
-// into the cache while there is room. The prefixes of a store's sections must
-// not overlap.
-func NewSection[V any](store *Store, prefix string, codec Codec[V]) (*Section[V], error) {
-	s := &Section[V]{store: store, codec: codec, prefix: prefix, typical: firstGuess}
+func (s *section) open(store *Store, prefix string, v values) error {
+	*s = section{store: store, values: v, prefix: prefix, typical: firstGuess}
 	store.sections = append(store.sections, s)
 	store.cache.sections = append(store.cache.sections, s)
-	return s, s.preload()
+	return s.preload()
 }
 
-func (s *Section[V]) preload() error {
+func (s *section) preload() error {
 	from, to := bound(s.prefix), bound(After(s.prefix))
 	room, size := min(maxPreload, s.store.cache.limit/2-s.store.cache.Size()), int64(0)
 	if err := s.store.source.Scan(from, to, true, func(key, raw []byte) bool {
@@ -68,8 +64,8 @@ func (s *Section[V]) preload() error {
 			s.ceiling = string(key) + "\x00"
 			return false
 		}
-		var r *Row[V]
-		if r, rowErr = storedRow[V](view(key), bytes.Clone(raw)); rowErr == nil {
+		var r *entry
+		if r, rowErr = s.storedRow(view(key), bytes.Clone(raw)); rowErr == nil {
 			s.move(r, clean)
 		}
 		return rowErr == nil
@@ -80,12 +76,9 @@ func (s *Section[V]) preload() error {
 	return rowErr
 }
 
-// Empty reports that the section certainly has no rows.
-func (s *Section[V]) Empty() bool { return s.rows.count == 0 && s.ceiling == "" }
+func (s *section) empty() bool { return s.rows.count == 0 && s.ceiling == "" }
 
-// Find returns the key's row, or nil if it has no value. Call [Section.Load]
-// before using the row's Value.
-func (s *Section[V]) Find(key []byte) (*Row[V], error) {
+func (s *section) find(key []byte) (*entry, error) {
 	r := s.cached(view(key))
 	if r == nil {
 		if view(key) >= s.ceiling {
@@ -104,9 +97,7 @@ func (s *Section[V]) Find(key []byte) (*Row[V], error) {
 	return r, nil
 }
 
-// Edit returns the key's row, loaded and marked as changed. If the row is not
-// live, the caller sets its Value and Time and calls [Section.Create].
-func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
+func (s *section) edit(key []byte) (*entry, error) {
 	s.store.writes++
 	r := s.rows.find(view(key))
 	if r == nil {
@@ -117,66 +108,63 @@ func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
 	} else if r.dirty && !r.encoded {
 		return r, nil
 	}
-	if err := s.Load(r); err != nil {
+	if err := s.load(r); err != nil {
 		return nil, err
 	}
 	s.touch(r)
 	return r, nil
 }
 
-// Create makes an edited row live.
-func (s *Section[V]) Create(r *Row[V]) {
+func (s *section) create(r *entry) {
 	r.decoded = true
 	s.setLive(r, true)
 	if r.raw == nil {
-		s.setSize(r, r.measure()+2*s.typical)
+		s.setSize(r, measure(r)+2*s.typical)
 	}
 }
 
-// Put sets the key's value without reading the old one. The section keeps v.
-func (s *Section[V]) Put(key []byte, time int64, v V) {
+// put returns the key's row, live and changed, for the caller to set its value.
+func (s *section) put(key []byte, time int64) *entry {
 	r := s.overwrite(view(key))
-	r.Value, r.Time = v, time
-	s.Create(r)
+	r.Time = time
+	s.create(r)
+	return r
 }
 
-// PutBytes is Put for a value that is already encoded. It changes nothing if
-// the row would be too large.
-func (s *Section[V]) PutBytes(key []byte, time int64, value []byte) error {
+func (s *section) putBytes(key []byte, time int64, value []byte) error {
 	if err := s.checkSize(view(key), len(value)); err != nil {
 		return err
 	}
 	r := s.overwrite(view(key))
-	var zero V
-	r.Value, r.Time, r.raw, r.decoded, r.encoded = zero, time, Join(time, value), false, true
+	s.undecode(r)
+	r.Time, r.raw, r.encoded = time, Join(time, value), true
 	s.setLive(r, true)
 	s.resize(r)
 	return nil
 }
 
-// Delete removes the key's value, if it has one.
-func (s *Section[V]) Delete(key string) {
+func (s *section) delete(key string) {
 	r := s.overwrite(key)
-	var zero V
-	r.Value, r.raw, r.decoded = zero, nil, false
+	s.undecode(r)
+	r.raw = nil
 	s.setLive(r, false)
 	s.resize(r)
 }
 
 // overwrite returns the key's row, marked as changed, without asking the
 // backend what it held.
-func (s *Section[V]) overwrite(key string) *Row[V] {
+func (s *section) overwrite(key string) *entry {
 	s.store.writes++
 	r := s.cached(key)
 	if r == nil {
-		r = newRow[V](key)
-		r.stored, r.size = key < s.ceiling, r.measure()
+		r = s.newRow(key)
+		r.stored, r.size = key < s.ceiling, measure(r)
 	}
 	s.touch(r)
 	return r
 }
 
-func (s *Section[V]) cached(key string) *Row[V] {
+func (s *section) cached(key string) *entry {
 	r := s.rows.find(key)
 	if r != nil {
 		r.used = true
@@ -185,7 +173,7 @@ func (s *Section[V]) cached(key string) *Row[V] {
 }
 
 // read returns a loose row for a key that is not cached.
-func (s *Section[V]) read(key []byte) (*Row[V], error) {
+func (s *section) read(key []byte) (*entry, error) {
 	var raw []byte
 	if view(key) < s.ceiling {
 		var err error
@@ -193,10 +181,10 @@ func (s *Section[V]) read(key []byte) (*Row[V], error) {
 			return nil, err
 		}
 	}
-	return storedRow[V](view(key), raw)
+	return s.storedRow(view(key), raw)
 }
 
-func (s *Section[V]) touch(r *Row[V]) {
+func (s *section) touch(r *entry) {
 	r.encoded = false
 	if r.dirty {
 		return
@@ -210,7 +198,7 @@ func (s *Section[V]) touch(r *Row[V]) {
 	s.account(usage{dirty: int64(r.size)})
 }
 
-func (s *Section[V]) setLive(r *Row[V], live bool) {
+func (s *section) setLive(r *entry, live bool) {
 	if r.live == live {
 		return
 	}
@@ -223,19 +211,19 @@ func (s *Section[V]) setLive(r *Row[V], live bool) {
 	}
 }
 
-func (s *Section[V]) seal(seq uint64, changes []Change) ([]Change, error) {
+func (s *section) seal(seq uint64, changes []Change) ([]Change, error) {
 	changes = slices.Grow(changes, len(s.dirty))
 	var live, size int
 	// Rows pile up when each is changed once and the backend is busy, and short of memory too.
 	crowded := s.store.cache.Pinned() > s.store.cache.limit/2
 	for _, r := range s.dirty {
 		if r.live {
-			if _, err := s.Bytes(r); err != nil {
+			if _, err := s.bytes(r); err != nil {
 				return nil, err
 			}
 			live, size = live+1, size+len(r.raw)
 			if crowded {
-				r.undecode()
+				s.undecode(r)
 				s.resize(r)
 			}
 		}

@@ -32,20 +32,12 @@ func Split(row []byte) (time int64, value []byte) {
 	return int64(binary.BigEndian.Uint64(row)), row[TimeSize:]
 }
 
-// section is what a store and the cache need of a [Section] of any type.
-type section interface {
-	seal(seq uint64, changes []Change) ([]Change, error)
-	release(applied uint64)
-	evict() bool
-	usage() *usage
-}
-
 // Store is one partition of one store.
 type Store struct {
 	source   Source
 	cache    *Cache
 	maxRow   int
-	sections []section
+	sections []*section
 	applied  uint64
 	writes   uint64
 	borrowed int64

@@ -12,21 +12,21 @@ func hashOf(key string) uint32 { return uint32(maphash.String(seed, key)) }
 // table finds cached rows by key. A lookup's cost is in its trips to memory, of which this
 // takes two where Go's map takes four; and a row is removed without a look at its key.
 // It probes linearly, and is between an eighth and three quarters full.
-type table[V any] struct {
-	slots []slot[V]
+type table struct {
+	slots []slot
 	count int
 	// touched keeps the compiler from dropping the reads of Foresee.
 	touched int32
 }
 
-type slot[V any] struct {
+type slot struct {
 	hash uint32
-	row  *Row[V]
+	row  *entry
 }
 
 const leastSlots = 8
 
-func (t *table[V]) find(key string) *Row[V] {
+func (t *table) find(key string) *entry {
 	if t.count == 0 {
 		return nil
 	}
@@ -39,15 +39,15 @@ func (t *table[V]) find(key string) *Row[V] {
 }
 
 // add takes a row whose key the table lacks.
-func (t *table[V]) add(r *Row[V]) {
+func (t *table) add(r *entry) {
 	if t.count++; 4*t.count > 3*len(t.slots) {
 		t.resize(max(2*len(t.slots), leastSlots))
 	}
 	r.hash = hashOf(r.key)
-	t.place(slot[V]{r.hash, r})
+	t.place(slot{r.hash, r})
 }
 
-func (t *table[V]) place(s slot[V]) {
+func (t *table) place(s slot) {
 	mask := uint32(len(t.slots) - 1)
 	i := s.hash & mask
 	for t.slots[i].row != nil {
@@ -56,7 +56,7 @@ func (t *table[V]) place(s slot[V]) {
 	t.slots[i] = s
 }
 
-func (t *table[V]) remove(r *Row[V]) {
+func (t *table) remove(r *entry) {
 	mask := uint32(len(t.slots) - 1)
 	hole := r.hash & mask
 	for t.slots[hole].row != r {
@@ -68,15 +68,15 @@ func (t *table[V]) remove(r *Row[V]) {
 			t.slots[hole], hole = t.slots[i], i
 		}
 	}
-	t.slots[hole] = slot[V]{}
+	t.slots[hole] = slot{}
 	if t.count--; 8*t.count < len(t.slots) && len(t.slots) > leastSlots {
 		t.resize(len(t.slots) / 2)
 	}
 }
 
-func (t *table[V]) resize(size int) {
+func (t *table) resize(size int) {
 	old := t.slots
-	t.slots = make([]slot[V], size)
+	t.slots = make([]slot, size)
 	for _, s := range old {
 		if s.row != nil {
 			t.place(s)
@@ -85,8 +85,8 @@ func (t *table[V]) resize(size int) {
 }
 
 // live yields the rows that have values, in no particular order.
-func (t *table[V]) live() iter.Seq[*Row[V]] {
-	return func(yield func(*Row[V]) bool) {
+func (t *table) live() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
 		for _, s := range t.slots {
 			if s.row != nil && s.row.live && !yield(s.row) {
 				return

@@ -32,7 +32,13 @@ type Broker struct {
 
 	// mu keeps calls away from a closed cluster, which would never answer.
 	mu      sync.Mutex
-	cluster *kfake.Cluster // nil once closed
+	cluster cluster // nil once closed
+}
+
+// cluster keeps kfake's generic types from being compiled anew in each package that imports this one.
+type cluster interface {
+	CreateTopic(name string, partitions int32, configs map[string]string) error
+	Close()
 }
 
 // kfake's cleaner compacts away committed values in favour of uncommitted
@@ -49,7 +55,7 @@ func Start(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := kfake.NewCluster(
+	fake, err := kfake.NewCluster(
 		kfake.NumBrokers(max(cfg.Brokers, 1)),
 		kfake.DefaultNumPartitions(1),
 		kfake.GroupMinSessionTimeout(100*time.Millisecond),
@@ -66,7 +72,7 @@ func Start(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("broker: %w; leave Config.Listen empty for a free port", err)
 	}
-	return &Broker{addrs: cluster.ListenAddrs(), cluster: cluster}, nil
+	return &Broker{addrs: fake.ListenAddrs(), cluster: fake}, nil
 }
 
 // loopback parses an address, refusing one that another machine could reach:
