@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -24,7 +25,7 @@ func build(t testing.TB, codec Codec, records []wire.Record) []byte {
 	for i := range records {
 		w.Add(&records[i])
 	}
-	raw, err := w.Finish().Seal(Origin{Producer: 7, Epoch: 3, Sequence: 11}, codec)
+	raw, err := w.Finish().Seal(Origin{Producer: 7, Epoch: 3, Sequence: 11}, codec, math.MaxInt)
 	if err != nil {
 		require.NoError(t, err)
 	}

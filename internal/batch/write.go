@@ -23,7 +23,7 @@ type Origin struct {
 const maxSize = 1 << 20
 
 // Limit returns the size up to which to fill batches for a topic with the given
-// max.message.bytes. The margin is for a topic whose brokers compress what does not shrink.
+// max.message.bytes. Data that does not compress grows by the codec's framing.
 func Limit(maxMessage int) int {
 	limit := min(maxMessage, maxSize)
 	return limit - limit/64 - 64
@@ -96,15 +96,15 @@ func (b Batch) Records() []wire.Record {
 	return records
 }
 
-// Seal completes a batch that a Builder has finished. It does so in place, or if the codec
-// makes it smaller, in more memory from [spare.Bytes]. So a batch never outgrows its topic here.
-func (b Batch) Seal(o Origin, codec Codec) (Batch, error) {
+// Seal completes a batch that a Builder has finished. It does so in place, or if the batch is
+// to be compressed, in more memory from [spare.Bytes]. It does without a codec that would grow it past limit.
+func (b Batch) Seal(o Origin, codec Codec, limit int) (Batch, error) {
 	if codec != None {
 		compressed, err := codec.compress(append(spare.Bytes.Get(len(b)), b[:wire.BatchOverhead]...), b[wire.BatchOverhead:])
 		if err != nil {
 			return nil, err
 		}
-		if len(compressed) < len(b) {
+		if len(compressed) <= max(len(b), limit) {
 			b = compressed
 		} else {
 			codec = None

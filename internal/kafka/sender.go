@@ -127,8 +127,8 @@ func (s *Sender) cut(q *queue) (parcel, error) {
 		origin.Sequence = s.sequences[q.partition]
 		s.sequences[q.partition] = advanceSequence(origin.Sequence, plain.Count())
 	}
-	sealed, err := plain.Seal(origin, s.client.cfg.Compression)
-	inPlace := len(sealed) == len(plain)
+	sealed, err := plain.Seal(origin, s.client.cfg.Compression, q.limit)
+	inPlace := err == nil && &sealed[0] == &plain[0]
 	if !inPlace && !borrowed {
 		spare.Bytes.Put(plain)
 	}

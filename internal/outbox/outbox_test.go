@@ -27,7 +27,7 @@ func TestTheLargestRecordFitsItsTopicWithAnyCodec(t *testing.T) {
 	require.Equal(t, topic.Room(), r.Size())
 	for _, codec := range []batch.Codec{batch.None, batch.Gzip, batch.Snappy, batch.LZ4, batch.Zstd} {
 		require.NoError(t, topic.Add(0, &r))
-		sealed, err := batch.Batch(box.Take().Batches[0].Encoded).Seal(batch.Origin{}, codec)
+		sealed, err := batch.Batch(box.Take().Batches[0].Encoded).Seal(batch.Origin{}, codec, batch.Limit(maxBatch))
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(sealed), maxBatch, "codec %d", codec)
 	}
