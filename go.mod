@@ -2,6 +2,16 @@ module github.com/kappa/kappa
 
 go 1.26.0
 
+// These need Java or real servers, or are slow to compile. .ci/run vets, lints and tests them by name.
+ignore (
+	./bench
+	./conformance
+	./integration/chaos
+	./integration/secure
+	./integration/sinks
+	./integration/stored
+)
+
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/cespare/xxhash/v2 v2.3.0
@@ -49,7 +59,7 @@ require (
 	github.com/parquet-go/jsonlite v1.5.7 // indirect
 	github.com/parquet-go/parquet-go v0.33.1
 	github.com/prometheus/client_model v0.6.3 // indirect
-	github.com/prometheus/common v0.72.0 // indirect
+	github.com/prometheus/common v0.72.0
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/redis/go-redis/v9 v9.24.1
 	github.com/rivo/uniseg v0.4.7 // indirect
