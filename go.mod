@@ -6,10 +6,7 @@ go 1.26.0
 ignore (
 	./bench
 	./conformance
-	./integration/chaos
-	./integration/secure
-	./integration/sinks
-	./integration/stored
+	./integration
 )
 
 require (

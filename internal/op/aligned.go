@@ -15,31 +15,31 @@ type aligned[K, V, A any] struct {
 }
 
 func (o *aligned[K, V, A]) add(k K, v V, m *core.Meta) error {
-	key, ok, err := o.encode(k, m)
+	key, ok, err := o.out.encode(k, m)
 	if !ok {
 		return err
 	}
 	if len(o.spans) == 0 || m.Time < o.stable.First || m.Time > o.stable.Last {
-		o.spans = o.spec.Assign(o.spans[:0], m.Time)
-		o.stable = o.spec.Stable(o.spans)
+		o.spans = o.out.spec.Assign(o.spans[:0], m.Time)
+		o.stable = o.out.spec.Stable(o.spans)
 	}
-	open, closed := o.spans, o.closed()
-	for len(open) > 0 && isLate(m, open[0].Last+o.spec.Grace, closed) {
+	open, closed := o.spans, o.out.closed()
+	for len(open) > 0 && isLate(m, open[0].Last+o.out.spec.Grace, closed) {
 		open = open[1:]
 	}
 	switch {
 	case len(open) == 0:
-		return o.late.send(k, v, m, o.spans[len(o.spans)-1].Last+o.spec.Grace)
+		return o.late.send(k, v, m, o.spans[len(o.spans)-1].Last+o.out.spec.Grace)
 	case len(open) < len(o.spans):
-		o.node.Count(core.PartlyLate)
+		o.out.node.Count(core.PartlyLate)
 	}
 	for _, s := range open {
-		row, err := o.edit(key, s)
+		row, err := o.out.edit(key, s)
 		if err == nil {
-			err = o.fold.add(o.rows, row, v)
+			err = o.fold.add(o.out.rows, row, v)
 		}
 		if err != nil {
-			return o.check(m, err)
+			return o.out.check(m, err)
 		}
 	}
 	return nil
@@ -48,8 +48,8 @@ func (o *aligned[K, V, A]) add(k K, v V, m *core.Meta) error {
 // foresee guesses that the records belong to the windows of the last one.
 func (o *aligned[K, V, A]) foresee(records []wire.Record) {
 	for _, s := range o.spans[:min(len(o.spans), maxForeseen)] {
-		o.rowKey = appendResultKey(o.rowKey[:0], s)
-		foresee(o.rows, o.rowKey, records)
+		o.out.rowKey = appendResultKey(o.out.rowKey[:0], s)
+		foresee(o.out.rows, o.out.rowKey, records)
 	}
 }
 

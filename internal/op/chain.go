@@ -40,7 +40,7 @@ func Chain[K, V, A any](in *PartStream[K, V], name string, c Chaining, fold Fold
 		if err != nil {
 			return err
 		}
-		o := &chain[K, V, A]{results: r, Chaining: c, fold: folder[V, A]{Fold: fold, values: r.values}, stale: map[string]bool{}}
+		o := &chain[K, V, A]{out: r, Chaining: c, fold: folder[V, A]{Fold: fold, values: r.values}, stale: map[string]bool{}}
 		if o.parts, err = state.NewSection(r.store, tagPart, core.NewCodec(w.Node, in.Values, r.changelog, false)); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func Chain[K, V, A any](in *PartStream[K, V], name string, c Chaining, fold Fold
 }
 
 type chain[K, V, A any] struct {
-	*results[K, A]
+	out *results[K, A]
 	Chaining
 	fold  folder[V, A]
 	parts *state.Section[V]
@@ -72,24 +72,24 @@ func (o *chain[K, V, A]) prefix(key []byte, s span.Span) []byte {
 }
 
 func (o *chain[K, V, A]) add(k K, part Part[V], m *core.Meta) error {
-	key, ok, err := o.encode(k, m)
+	key, ok, err := o.out.encode(k, m)
 	if !ok {
 		return err
 	}
 	if len(key)+len(part.ID) > core.MaxKeySize {
-		return o.node.Reject(m, errPartKey)
+		return o.out.node.Reject(m, errPartKey)
 	}
-	if o.spans = o.spec.Assign(o.spans[:0], m.Time); o.Same {
+	if o.spans = o.out.spec.Assign(o.spans[:0], m.Time); o.Same {
 		// Of the windows that contain a last instant, the first ends there.
 		o.spans = o.spans[:1]
 	}
 	for _, s := range o.spans {
-		if deadline := s.Last + o.spec.Grace; isLate(m, deadline, o.closed()) {
+		if deadline := s.Last + o.out.spec.Grace; isLate(m, deadline, o.out.closed()) {
 			// Results are never late, unless the topology has changed under them.
-			o.node.Count(core.Late)
-			o.node.Count(core.LateOffLog)
+			o.out.node.Count(core.Late)
+			o.out.node.Count(core.LateOffLog)
 		} else if err := o.update(key, s, part); err != nil {
-			return o.check(m, err)
+			return o.out.check(m, err)
 		}
 	}
 	return nil
@@ -98,7 +98,7 @@ func (o *chain[K, V, A]) add(k K, part Part[V], m *core.Meta) error {
 // update keeps the window's row current where that is cheap, for those who read
 // the store.
 func (o *chain[K, V, A]) update(key []byte, s span.Span, part Part[V]) error {
-	row, err := o.edit(key, s)
+	row, err := o.out.edit(key, s)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (o *chain[K, V, A]) update(key []byte, s span.Span, part Part[V]) error {
 	}
 	switch {
 	case old == nil && part.Value.Valid:
-		return o.fold.add(o.rows, row, part.Value.Value)
+		return o.fold.add(o.out.rows, row, part.Value.Value)
 	case old != nil && !o.stale[row.Key()]:
 		o.stale[row.Key()], o.order = true, append(o.order, row.Key())
 	}
@@ -126,8 +126,8 @@ func (o *chain[K, V, A]) update(key []byte, s span.Span, part Part[V]) error {
 // refold computes a row from its parts.
 func (o *chain[K, V, A]) refold(rowKey string) (*state.Row[A], error) {
 	delete(o.stale, rowKey)
-	o.rows.Delete(rowKey)
-	row, err := o.rows.Edit([]byte(rowKey))
+	o.out.rows.Delete(rowKey)
+	row, err := o.out.rows.Edit([]byte(rowKey))
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (o *chain[K, V, A]) refold(rowKey string) (*state.Row[A], error) {
 			err = o.parts.Load(part)
 		}
 		if err == nil {
-			err = o.fold.add(o.rows, row, part.Value)
+			err = o.fold.add(o.out.rows, row, part.Value)
 		}
 		if err != nil {
 			return nil, err
@@ -148,7 +148,7 @@ func (o *chain[K, V, A]) refold(rowKey string) (*state.Row[A], error) {
 }
 
 func (o *chain[K, V, A]) flushStale() error {
-	if err := o.flush(); err != nil {
+	if err := o.out.flush(); err != nil {
 		return err
 	}
 	for _, rowKey := range o.order {
@@ -165,7 +165,7 @@ func (o *chain[K, V, A]) flushStale() error {
 func (o *chain[K, V, A]) removeParts(key string, s span.Span) (done bool, err error) {
 	prefix := string(o.prefix([]byte(key), s))
 	for part, err := range o.parts.Scan(prefix, state.After(prefix), false) {
-		if err != nil || o.node.Task.Full() {
+		if err != nil || o.out.node.Task.Full() {
 			return false, err
 		}
 		o.parts.Delete(part.Key())

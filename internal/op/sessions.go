@@ -28,11 +28,11 @@ type sessions[K, V, A any] struct {
 }
 
 func newSessions[K, V, A any](base windower[K, V, A]) (core.Emit[K, V], func([]wire.Record), error) {
-	o := &sessions[K, V, A]{windower: base, sessionIndex: sessionIndex{gap: base.spec.Size}}
-	o.beforeRemove = o.forget
+	o := &sessions[K, V, A]{windower: base, sessionIndex: sessionIndex{gap: base.out.spec.Size}}
+	o.out.beforeRemove = o.forget
 	var errs [2]error
-	o.newest, errs[0] = state.NewSection(o.store, tagNewestSession, instant{})
-	o.older, errs[1] = state.NewSection(o.store, tagOlderSession, instant{})
+	o.newest, errs[0] = state.NewSection(o.out.store, tagNewestSession, instant{})
+	o.older, errs[1] = state.NewSection(o.out.store, tagOlderSession, instant{})
 	return o.add, foreseeKeys(o.newest, tagNewestSession), errors.Join(errs[:]...)
 }
 
@@ -41,7 +41,7 @@ func (o *sessions[K, V, A]) add(k K, v V, m *core.Meta) error {
 	if !ok {
 		return err
 	}
-	return o.check(m, o.merge(key, v, m.Time))
+	return o.out.check(m, o.merge(key, v, m.Time))
 }
 
 // merge makes one session of the record and all that it touches. Those are open:
@@ -51,7 +51,7 @@ func (o *sessions[K, V, A]) merge(key []byte, v V, t int64) error {
 	if err != nil {
 		return err
 	}
-	row, err := o.edit(key, merged)
+	row, err := o.out.edit(key, merged)
 	if err != nil {
 		return err
 	}
@@ -59,16 +59,16 @@ func (o *sessions[K, V, A]) merge(key []byte, v V, t int64) error {
 		if s == merged {
 			break
 		}
-		old, err := o.edit(key, s)
+		old, err := o.out.edit(key, s)
 		if err == nil {
-			err = o.fold.merge(o.rows, row, old.Value)
+			err = o.fold.merge(o.out.rows, row, old.Value)
 		}
 		if err != nil {
 			return err
 		}
-		o.rows.Delete(old.Key())
+		o.out.rows.Delete(old.Key())
 	}
-	return o.fold.add(o.rows, row, v)
+	return o.fold.add(o.out.rows, row, v)
 }
 
 // sessionIndex knows each key's sessions.

@@ -38,9 +38,9 @@ type pane[A any] struct {
 
 func newSliding[K, V, A any](base windower[K, V, A]) (_ core.Emit[K, V], err error) {
 	o := &sliding[K, V, A]{windower: base}
-	o.node.Advance = o.advancePanes
-	if o.queue, err = core.NewQueue(o.store, tagPaneQueue, core.Nothing{}); err == nil {
-		o.panes, err = state.NewSection(o.store, tagPane, o.values)
+	o.out.node.Advance = o.advancePanes
+	if o.queue, err = core.NewQueue(o.out.store, tagPaneQueue, core.Nothing{}); err == nil {
+		o.panes, err = state.NewSection(o.out.store, tagPane, o.out.values)
 	}
 	return o.add, err
 }
@@ -55,7 +55,7 @@ func (o *sliding[K, V, A]) add(k K, v V, m *core.Meta) error {
 	if !ok {
 		return err
 	}
-	return o.check(m, o.update(key, v, m.Time))
+	return o.out.check(m, o.update(key, v, m.Time))
 }
 
 // update changes only windows that end at t or later, and so are open.
@@ -75,13 +75,13 @@ func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
 		return err
 	}
 	for _, start := range o.starts {
-		row, err := o.edit(key, o.spec.From(start))
+		row, err := o.out.edit(key, o.out.spec.From(start))
 		switch {
 		case err != nil:
 		case row.Live():
-			err = o.fold.add(o.rows, row, v)
+			err = o.fold.add(o.out.rows, row, v)
 		default:
-			err = o.seed(row, o.spec.From(start))
+			err = o.seed(row, o.out.spec.From(start))
 		}
 		if err != nil {
 			return err
@@ -91,11 +91,11 @@ func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
 		return nil
 	}
 	// The window after t does not contain the record, but exists because of it.
-	after := o.spec.From(t + 1)
-	if row, err := o.rows.Find(o.key(key, after)); row != nil || err != nil {
+	after := o.out.spec.From(t + 1)
+	if row, err := o.out.rows.Find(o.out.key(key, after)); row != nil || err != nil {
 		return err
 	}
-	row, err := o.edit(key, after)
+	row, err := o.out.edit(key, after)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
 
 // gather finds the panes around t, and the starts of the windows that contain it.
 func (o *sliding[K, V, A]) gather(key []byte, t int64) error {
-	size := o.spec.Size
+	size := o.out.spec.Size
 	clear(o.near)
 	o.near, o.starts = o.near[:0], o.starts[:0]
 	from := string(o.locate(key, t-size-1))
@@ -131,9 +131,9 @@ func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
 		if p.time < s.First || p.time > s.Last {
 			continue
 		}
-		value, err := core.Export(o.values, o.panes, p.row)
+		value, err := core.Export(o.out.values, o.panes, p.row)
 		if err == nil {
-			err = o.fold.merge(o.rows, row, value)
+			err = o.fold.merge(o.out.rows, row, value)
 		}
 		if err != nil {
 			return err
@@ -144,10 +144,10 @@ func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
 
 // advancePanes also removes the panes that no open window contains or starts after.
 func (o *sliding[K, V, A]) advancePanes(watermark int64) (out int64, done bool, err error) {
-	if out, done, err = o.advance(watermark); !done || err != nil {
+	if out, done, err = o.out.advance(watermark); !done || err != nil {
 		return out, done, err
 	}
-	done, err = drain(o.node, o.queue, core.Back(o.closed(), o.spec.Grace+o.spec.Size+1), func(t int64, key string) error {
+	done, err = drain(o.out.node, o.queue, core.Back(o.out.closed(), o.out.spec.Grace+o.out.spec.Size+1), func(t int64, key string) error {
 		o.panes.Delete(string(o.locate([]byte(key), t)))
 		return nil
 	})

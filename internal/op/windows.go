@@ -97,7 +97,7 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold F
 		if err != nil {
 			return err
 		}
-		base := windower[K, V, A]{results: r, fold: folder[V, A]{Fold: fold, values: r.values}, late: lateExit[K, V]{w.Node, late.Port.Emit(w)}}
+		base := windower[K, V, A]{out: r, fold: folder[V, A]{Fold: fold, values: r.values}, late: lateExit[K, V]{w.Node, late.Port.Emit(w)}}
 		var add core.Emit[K, V]
 		traits := w.Traits(late.Port)
 		traits = plan.Traits{Blind: traits.Blind && fold.Blind, Forgetful: traits.Forgetful && r.keys.Plain()}
@@ -125,7 +125,8 @@ func lateStream[K, V any](in *plan.Stream[K, V], n *plan.Node) *plan.Stream[K, V
 
 // windower is what every kind of window needs to take a record.
 type windower[K, V, A any] struct {
-	*results[K, A]
+	// out is not embedded, since each promoted method would be compiled for each kind and type.
+	out  *results[K, A]
 	fold folder[V, A]
 	late lateExit[K, V]
 }
@@ -136,10 +137,10 @@ func (r *results[K, A]) closed() int64 { return core.Back(r.watermark, r.lag) }
 // admit returns the key's bytes if the record is to be added, for the kinds of window
 // that judge lateness by the record's own time.
 func (o *windower[K, V, A]) admit(k K, v V, m *core.Meta) (key []byte, ok bool, err error) {
-	if key, ok, err = o.encode(k, m); !ok {
+	if key, ok, err = o.out.encode(k, m); !ok {
 		return nil, false, err
 	}
-	if deadline := m.Time + o.spec.Grace; isLate(m, deadline, o.closed()) {
+	if deadline := m.Time + o.out.spec.Grace; isLate(m, deadline, o.out.closed()) {
 		return nil, false, o.late.send(k, v, m, deadline)
 	}
 	return key, true, nil
