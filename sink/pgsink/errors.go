@@ -48,6 +48,9 @@ var recordCodes = []string{
 	"P0", // raised by a trigger
 }
 
+// syntaxCodes say that a text is not of the column's type.
+var syntaxCodes = []string{"22P02", "22007"}
+
 func among(codes []string, code string) bool {
 	return slices.ContainsFunc(codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
@@ -58,21 +61,39 @@ var errUnfit = errors.New("pgsink: the Table does not fit")
 // unencodable is pgx's error for a parameter, which has no type of its own.
 var unencodable = regexp.MustCompile(`(?s)^failed to encode args\[(\d+)\]: (.*)$`)
 
+// unreadable is the context that the server gives when it cannot read a parameter.
+var unreadable = regexp.MustCompile(`^unnamed portal parameter \$(\d+)`)
+
 // blame returns the error of a record's statement, as a RecordError only if another record might pass.
-func blame(err error, columns []string, bad processor.RecordError) error {
+func blame(err error, columns []string, arguments []any, bad processor.RecordError) error {
 	server, _ := errors.AsType[*pgconn.PgError](err)
-	if match := unencodable.FindStringSubmatch(err.Error()); server == nil && match != nil {
-		i, _ := strconv.Atoi(match[1])
-		err = fmt.Errorf("column %q: %w", columns[i], err)
-		if strings.HasSuffix(match[2], "cannot find encode plan") {
-			return fmt.Errorf("%w: %w; return a type that suits the column", errUnfit, err)
+	if server == nil {
+		match := unencodable.FindStringSubmatch(err.Error())
+		if match == nil {
+			return err
 		}
-	} else if server == nil || !among(recordCodes, server.Code) {
+		i, _ := strconv.Atoi(match[1])
+		bad.Err = fmt.Errorf("column %q: %w", columns[i], err)
+		if strings.HasSuffix(match[2], "cannot find encode plan") {
+			return fmt.Errorf("%w: %w; return a type that suits the column", errUnfit, bad.Err)
+		}
+		return &bad
+	}
+	if !among(recordCodes, server.Code) {
 		return err
-	} else if server.Code == notNullViolation && !slices.Contains(columns, server.ColumnName) && server.ColumnName != "" {
+	}
+	if server.Code == notNullViolation && !slices.Contains(columns, server.ColumnName) && server.ColumnName != "" {
 		return fmt.Errorf("%w: %w; add it to Table.Columns, or give it a default", errUnfit, err)
 	}
 	bad.Err = err
+	if match := unreadable.FindStringSubmatch(server.Where); match != nil {
+		number, _ := strconv.Atoi(match[1])
+		bad.Err = fmt.Errorf("column %q: %w", columns[number-1], err)
+		// pgx's last resort for a type that does not suit a column is to send its String.
+		if value, ok := arguments[number-1].(fmt.Stringer); ok && among(syntaxCodes, server.Code) {
+			return fmt.Errorf("%w: %w; return a type that suits the column in place of %T, or a string if only some values are bad", errUnfit, bad.Err, value)
+		}
+	}
 	return &bad
 }
 

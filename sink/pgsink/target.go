@@ -84,7 +84,7 @@ func together(ctx context.Context, tx pgx.Tx, statements []statement) error {
 func (t *target[K, V]) singly(ctx context.Context, tx pgx.Tx, sinkName string, statements []statement) error {
 	for _, s := range statements {
 		if _, err := tx.Exec(ctx, s.sql, s.arguments...); err != nil {
-			return blame(err, slices.Concat(t.table.KeyColumns, t.table.Columns), processor.RecordError{Position: s.source, Node: sinkName})
+			return blame(err, slices.Concat(t.table.KeyColumns, t.table.Columns), s.arguments, processor.RecordError{Position: s.source, Node: sinkName})
 		}
 	}
 	return nil

@@ -95,13 +95,15 @@ func TestARefusedRecordIsNamedAndNothingIsWritten(t *testing.T) {
 			panic("bug")
 		case 13:
 			return nil
+		case 14:
+			return []any{r.Key, "no number"}
 		}
 		return []any{r.Key, r.Value}
 	}
 	target := d.open()
 	require.Empty(t, sinktest.Position(t, target))
 	// The server refuses the first, and pgx the second.
-	for _, bad := range []int64{-1, 1 << 40, 12} {
+	for _, bad := range []int64{-1, 1 << 40, 12, 14} {
 		sinktest.Refused(t, target.Write(t.Context(), sinktest.Batch("", "a", 1, bad, 2)), bad)
 	}
 	b := sinktest.Batch("", "a", 1, 2)
@@ -120,6 +122,7 @@ func TestATableThatDoesNotFitIsNoRecordsFault(t *testing.T) {
 	}{
 		`"absent"`:                {[]string{"the key", "absent"}, []any{"a", 1}},
 		`column "Order"`:          {[]string{"the key", "Order"}, []any{"a", time.Now()}},
+		`column "the key"`:        {[]string{"the key", "Order"}, []any{make(chan int), 1}},
 		"add it to Table.Columns": {[]string{"Order"}, []any{1}},
 		"got 1 values":            {[]string{"the key", "Order"}, []any{"a"}},
 	} {
