@@ -187,11 +187,12 @@ func (c *Config) instance() (instance.Config, error) {
 		atLeast("TransactionTimeout", cfg.TransactionTimeout, 100*time.Millisecond),
 		atLeast("InternalTopics.Replication", cfg.Topics.Replication, 0),
 	}
-	if c.ID == "" {
+	switch {
+	case c.ID == "":
 		errs = append(errs, errors.New("Config.ID is empty; name the application"))
-	} else if len(c.id()) <= maxIDLength {
+	case len(c.id()) <= maxIDLength:
 		errs = append(errs, plan.CheckName("Config.ID", c.ID))
-	} else {
+	default:
 		errs = append(errs, fmt.Errorf("Config.ID has %d characters, with any Version; use at most %d", len(c.id()), maxIDLength))
 	}
 	if c.Version != "" {

@@ -52,8 +52,7 @@ func (r topicRig) topic(partitions int32, records ...*kgo.Record) string {
 // transact writes a record in a transaction of its own.
 func (r topicRig) transact(record *kgo.Record, end kgo.TransactionEndTry) {
 	r.t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.brokers...), kgo.TransactionalID(kafkatest.Name(r.t, "txn")), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	require.NoError(r.t, err)
+	client := kafkatest.NewClient(r.t, r.brokers, kgo.TransactionalID(kafkatest.Name(r.t, "txn")), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	defer client.Close()
 	require.NoError(r.t, client.BeginTransaction())
 	require.NoError(r.t, client.ProduceSync(r.t.Context(), record).FirstErr())

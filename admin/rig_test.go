@@ -224,9 +224,8 @@ func (s *site) feed(n int) {
 // transact writes records in a transaction, which it leaves open.
 func (s *site) transact(id string, records ...*kgo.Record) (end func(commit bool) error) {
 	s.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.brokers...), kgo.TransactionalID(id), kgo.TransactionTimeout(2*patience),
+	client := kafkatest.NewClient(s.T, s.brokers, kgo.TransactionalID(id), kgo.TransactionTimeout(2*patience),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	require.NoError(s, err)
 	s.Cleanup(client.Close)
 	require.NoError(s, client.BeginTransaction())
 	require.NoError(s, client.ProduceSync(s.ctx, records...).FirstErr())

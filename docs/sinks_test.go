@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/kappa/kappa/sink/filesink"
 	"github.com/kappa/kappa/sink/filesink/parquetfile"
 	"github.com/kappa/kappa/sink/pgsink"
-	"github.com/kappa/kappa/sink/redissink"
 	"github.com/kappa/kappa/topology"
 )
 
@@ -52,18 +50,6 @@ func toLake(lake bucket.Bucket, config kappa.Config) (*sink.Sink, error) {
 	return sink.New(adTotals, target, config, sink.Options{Name: "lake", BatchBytes: 32 << 20, BatchWait: time.Minute})
 }
 
-func toCache(client redis.UniversalClient, config kappa.Config) (*sink.Sink, error) {
-	target, err := redissink.New(client, redissink.Config[string, int64]{
-		Prefix: "{totals}:",
-		Key:    func(ad string) string { return ad },
-		Values: serde.JSON[int64](),
-	})
-	if err != nil {
-		return nil, err
-	}
-	return sink.New(adTotals, target, config, sink.Options{Name: "cache"})
-}
-
 func runBoth(ctx context.Context, app *kappa.App, warehouse *sink.Sink) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return app.Run(ctx) })
@@ -80,10 +66,6 @@ func TestSinkSettings(t *testing.T) {
 	_, err = toPostgres(pool, config)
 	require.NoError(t, err)
 	_, err = toLake(bucket.Dir(t.TempDir()), config)
-	require.NoError(t, err)
-	client := redis.NewClusterClient(&redis.ClusterOptions{})
-	defer client.Close()
-	_, err = toCache(client, config)
 	require.NoError(t, err)
 }
 

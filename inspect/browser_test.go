@@ -1,8 +1,9 @@
+//go:build browser
+
 package inspect_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -22,8 +23,6 @@ import (
 	"github.com/kappa/kappa/internal/apptest"
 	"github.com/kappa/kappa/query"
 )
-
-var inBrowser = flag.Bool("browser", false, "test the page in headless Chromium, which must be on PATH")
 
 // tab is a browser's, with all that it has logged and asked for.
 type tab struct {
@@ -114,10 +113,8 @@ func (b *tab) lookUp(key string) {
 	b.do(chromedp.SendKeys(chromedp.ID("key"), key), chromedp.Click(chromedp.CSS("#lookup button")))
 }
 
+// Chromium must be on PATH.
 func TestThePageInABrowser(t *testing.T) {
-	if !*inBrowser {
-		t.Skip("run with -browser")
-	}
 	f, storage := newFixture(t), newGate()
 	defer f.blocked.open()
 	defer storage.open()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kappa/kappa/internal/kafkatest"
 )
 
 // epoch is when the first event happens: long enough ago for any retention by age.
@@ -62,8 +64,7 @@ func (e *events) flow() (stop func()) {
 // flow writes what next returns, fifty times a second, until stop is called.
 func (r *rig) flow(next func() []*kgo.Record) (stop func()) {
 	t := r.t
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
-	require.NoError(t, err)
+	client := kafkatest.NewClient(t, r.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	quit, done := make(chan struct{}), make(chan error, 1)
 	go func() {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/kafkatest"
 	"github.com/kappa/kappa/internal/progress"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/processor"
@@ -52,8 +53,7 @@ func (r *rig) startGated(cfg kappa.Config) (in *instance, open func()) {
 func (r *rig) produceUncommitted(records ...*kgo.Record) (commit func()) {
 	t := r.t
 	t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.TransactionalID(r.id+"-feeder"))
-	require.NoError(t, err)
+	client := kafkatest.NewClient(t, r.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.TransactionalID(r.id+"-feeder"))
 	t.Cleanup(client.Close)
 	require.NoError(t, client.BeginTransaction())
 	require.NoError(t, client.ProduceSync(t.Context(), records...).FirstErr())

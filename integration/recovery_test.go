@@ -20,9 +20,8 @@ var compacted = map[string]string{"cleanup.policy": "compact"}
 func (r *rig) abort(topic string) {
 	t := r.t
 	t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.brokers...),
+	client := kafkatest.NewClient(t, r.brokers,
 		kgo.TransactionalID(kafkatest.Name(t, "aborted")), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	require.NoError(t, err)
 	defer client.Close()
 	require.NoError(t, client.BeginTransaction())
 	record := &kgo.Record{Topic: topic, Key: []byte("key-0"), Value: []byte{0, 0, 0, 0, 0, 0, 1, 0}}

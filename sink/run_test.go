@@ -25,8 +25,7 @@ import (
 func TestOnlyCommittedRecordsArriveAndLagReachesZero(t *testing.T) {
 	r := newRig(t, 1)
 	r.start()
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.config.Brokers...), kgo.TransactionalID(r.config.ID), kgo.DefaultProduceTopic(r.topic.Name()))
-	require.NoError(t, err)
+	client := kafkatest.NewClient(t, r.config.Brokers, kgo.TransactionalID(r.config.ID), kgo.DefaultProduceTopic(r.topic.Name()))
 	defer client.Close()
 	for i := range 4 {
 		require.NoError(t, client.BeginTransaction())

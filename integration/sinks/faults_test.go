@@ -43,9 +43,7 @@ func eachTarget(t *testing.T, test func(*testing.T, *trial)) {
 			r.view, r.Brokers = kind.prepare(t, r.spec), kafkatest.Brokers(t)
 			r.flights = loadFlights(t, 1000*(*faults+1))
 			kafkatest.CreateTopic(t, r.Brokers, r.ID, 4, nil)
-			var err error
-			r.client, err = kgo.NewClient(kgo.SeedBrokers(r.Brokers...), kgo.TransactionalID(r.ID), kgo.DefaultProduceTopic(r.ID), kgo.ProducerLinger(0))
-			require.NoError(t, err)
+			r.client = kafkatest.NewClient(t, r.Brokers, kgo.TransactionalID(r.ID), kgo.DefaultProduceTopic(r.ID), kgo.ProducerLinger(0))
 			defer r.client.Close()
 			test(t, r)
 		})

@@ -18,7 +18,7 @@ const patience = time.Minute
 // Admin returns an administrative client that lasts until the test's cleanup.
 func Admin(t testing.TB, brokers []string) *kadm.Client {
 	t.Helper()
-	client := newClient(t, brokers)
+	client := NewClient(t, brokers)
 	t.Cleanup(client.Close)
 	return kadm.NewClient(client)
 }
@@ -28,7 +28,7 @@ func Admin(t testing.TB, brokers []string) *kadm.Client {
 // configs may be nil.
 func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, configs map[string]string) {
 	t.Helper()
-	client := newClient(t, brokers)
+	client := NewClient(t, brokers)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -64,7 +64,7 @@ func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, 
 // a partition, and each record's Offset is filled in.
 func Produce(t testing.TB, brokers []string, records ...*kgo.Record) {
 	t.Helper()
-	client := newClient(t, brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	client := NewClient(t, brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -75,7 +75,9 @@ func Produce(t testing.TB, brokers []string, records ...*kgo.Record) {
 	require.NoError(t, client.ProduceSync(ctx, records...).FirstErr(), "produce")
 }
 
-func newClient(t testing.TB, brokers []string, options ...kgo.Opt) *kgo.Client {
+// NewClient returns a franz-go client for the caller to close. By default one waits five seconds to
+// retry a write, as it must when a transaction begins before the last one's markers are written.
+func NewClient(t testing.TB, brokers []string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(brokers...),

@@ -37,9 +37,8 @@ func TestReadCommittedStopsAtTheStableEnd(t *testing.T) {
 	require.Empty(t, kafkatest.ReadCommitted(t, brokers, topic))
 
 	begin := func(value string) *kgo.Client {
-		client, err := kgo.NewClient(kgo.SeedBrokers(brokers...),
+		client := kafkatest.NewClient(t, brokers,
 			kgo.TransactionalID(kafkatest.Name(t, value)), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-		require.NoError(t, err)
 		t.Cleanup(client.Close)
 		require.NoError(t, client.BeginTransaction())
 		require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Value: []byte(value)}).FirstErr())

@@ -20,7 +20,7 @@ import (
 // result that has just been committed.
 func ReadCommitted(t testing.TB, brokers []string, topic string) []*kgo.Record {
 	t.Helper()
-	client := newClient(t, brokers)
+	client := NewClient(t, brokers)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

@@ -47,8 +47,8 @@ func glob(t *testing.T, root string) (values []int64) {
 	return values
 }
 
-func commitPath(root, number string) string {
-	return filepath.Join(root, "app/copy/_commits/0", strings.Repeat("0", 20-len(number))+number)
+func firstCommit(root string) string {
+	return filepath.Join(root, "app/copy/_commits/0/00000000000000000001")
 }
 
 func TestContract(t *testing.T) {
@@ -148,21 +148,21 @@ func TestTheLastCommitIsFoundAlsoWhenTheFirstHasExpired(t *testing.T) {
 		from = strconv.Itoa(i)
 		require.Equal(t, from, sinktest.Position(t, open(t, bucket.Dir(root))))
 	}
-	require.NoError(t, os.Remove(commitPath(root, "1")))
+	require.NoError(t, os.Remove(firstCommit(root)))
 	assert.Equal(t, from, sinktest.Position(t, open(t, bucket.Dir(root))))
 }
 
 func TestStoredCommits(t *testing.T) {
 	const header = `{"version":1,"position":"a","files":[{"name":"app/copy/numbers/d/0-1.jsonl","size":2}]}` + "\n"
 	root := t.TempDir()
-	require.NoError(t, os.MkdirAll(filepath.Dir(commitPath(root, "1")), 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Dir(firstCommit(root)), 0o700))
 	for _, damaged := range []string{"", `{"version":2,"position":"a"}`, header + "7", header + "7\n8", strings.Replace(header, "app", "..", 1) + "7\n"} {
-		require.NoError(t, os.WriteFile(commitPath(root, "1"), []byte(damaged), 0o600))
+		require.NoError(t, os.WriteFile(firstCommit(root), []byte(damaged), 0o600))
 		_, err := open(t, bucket.Dir(root)).Position(t.Context(), sinktest.Name, 0)
 		require.ErrorContains(t, err, "damaged")
 		require.NotErrorIs(t, err, serde.ErrTryAgain)
 	}
-	require.NoError(t, os.WriteFile(commitPath(root, "1"), []byte(header+"7\n"), 0o600))
+	require.NoError(t, os.WriteFile(firstCommit(root), []byte(header+"7\n"), 0o600))
 	assert.Equal(t, "a", sinktest.Position(t, open(t, bucket.Dir(root))))
 	assert.Equal(t, []int64{7}, glob(t, root))
 }

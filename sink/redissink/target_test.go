@@ -99,8 +99,18 @@ func TestBadArgumentsAreReportedTogether(t *testing.T) {
 	for _, fault := range []string{"hash tag", "Config.Key", "Config.TTL"} {
 		require.ErrorContains(t, err, fault)
 	}
-	_, err = redissink.New(cluster, redissink.Config[string, int64]{Prefix: "{prices}:", Key: func(k string) string { return k }, Values: serde.Int64()})
+}
+
+func TestAClusterTakesAPrefixWithAHashTag(t *testing.T) {
+	client := redis.NewClusterClient(&redis.ClusterOptions{})
+	defer client.Close()
+	target, err := redissink.New(client, redissink.Config[string, int64]{
+		Prefix: "{totals}:",
+		Key:    func(ad string) string { return ad },
+		Values: serde.JSON[int64](),
+	})
 	require.NoError(t, err)
+	require.NotNil(t, target)
 }
 
 func TestPositionOfFormatOne(t *testing.T) {
