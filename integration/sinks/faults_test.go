@@ -107,9 +107,13 @@ func (r *trial) finish(children ...*child) {
 func TestKills(t *testing.T) {
 	eachTarget(t, func(t *testing.T, r *trial) {
 		var sizes []int
-		for range *faults {
+		for i := range *faults {
 			c := startChild(t, r.spec)
 			r.awaitMembers(1)
+			// Every other kill then meets a sink that follows the feed, and the rest one that catches up.
+			if i%2 == 1 {
+				r.awaitNoLag()
+			}
 			r.feedMore()
 			c.kill()
 			sizes = append(sizes, r.size())
