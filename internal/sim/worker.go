@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/kappa/kappa/internal/outbox"
@@ -26,7 +25,7 @@ type run struct {
 	// tasks are in the order of ids.
 	tasks  []*task.Task
 	inputs []*task.Input
-	fed    map[*task.Input][]wire.Record
+	fed    map[*task.Input]*supply
 	// A commit is first in sealed, then in unwritten. Both are oldest first.
 	sealed, unwritten []*task.Commit
 	// spilled is the output that was written ahead of the next seal. Nobody can read it yet.
@@ -59,7 +58,7 @@ func (w *Worker) Start() error {
 		return nil
 	}
 	c := w.cluster
-	w.fed = map[*task.Input][]wire.Record{}
+	w.fed = map[*task.Input]*supply{}
 	w.space = task.NewWorkspace(c.plan, (*host)(w), c.cfg.Limits)
 	for _, id := range w.ids {
 		t, err := w.open(id)
@@ -130,18 +129,13 @@ func (w *Worker) Feed(in *task.Input, n int) {
 		return
 	}
 	log := w.cluster.Log(in.Partition)
-	// As in a real worker, the memory of the last records is used again.
-	for _, r := range w.fed[in] {
-		clear(r.Key)
-		clear(r.Value)
-	}
 	records := log[in.Position():]
-	records = slices.Clone(records[:min(n, len(records))])
-	for i, r := range records {
-		records[i].Key, records[i].Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+	records = records[:min(n, len(records))]
+	if w.fed[in] == nil {
+		w.fed[in] = &supply{}
 	}
-	w.fed[in] = records
-	in.Feed(records, in.Position()+int64(len(records)), int64(len(log)))
+	w.fed[in].reset(records)
+	in.FeedFrom(w.fed[in], in.Position()+int64(len(records)), int64(len(log)))
 }
 
 // Step lets one of [Worker.Tasks] handle up to limit records, and returns how many
