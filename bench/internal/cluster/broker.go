@@ -23,6 +23,10 @@ type Broker struct {
 // port is where a broker of the benchmark's own listens, unless KAPPA_KAFKA_PORT is set.
 const port = "39092"
 
+// jvmOptions are the heap and collector that Kafka's own scripts choose. The small heap of the
+// tests' brokers has them pause for up to 200 ms, which would be taken for a contender's latency.
+const jvmOptions = "-Xms1g -Xmx1g -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35"
+
 // script runs scripts/kafka. The caller's environment overrides the given defaults.
 func script(ctx context.Context, defaults []string, args ...string) (string, error) {
 	var log strings.Builder
@@ -37,7 +41,7 @@ func script(ctx context.Context, defaults []string, args ...string) (string, err
 
 // Start starts Apache Kafka with its data in dir.
 func Start(ctx context.Context, dir string) (b Broker, stop func() error, err error) {
-	env := []string{"KAPPA_KAFKA_DIR=" + dir, "KAPPA_KAFKA_PORT=" + port, "KAPPA_KAFKA_HEAP=1g"}
+	env := []string{"KAPPA_KAFKA_DIR=" + dir, "KAPPA_KAFKA_PORT=" + port, "KAPPA_KAFKA_JVM=" + jvmOptions}
 	if b.Address, err = script(ctx, env, "start", "1"); err != nil {
 		return Broker{}, nil, err
 	}
