@@ -27,6 +27,8 @@ type move struct {
 	from, to  string
 	// patience is how long a transaction may take before its client counts as frozen.
 	patience time.Duration
+	// queue has the move wait for the partition's lock.
+	queue bool
 }
 
 func (p positions) Position(ctx context.Context, sink string, partition int32) (stored string, err error) {
@@ -94,6 +96,10 @@ func (p positions) lock(ctx context.Context, tx pgx.Tx, m move) error {
 	err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1), set_config('idle_in_transaction_session_timeout', $2, true)`,
 		key, strconv.FormatInt(millis, 10)).Scan(&locked, nil)
 	if err != nil || locked {
+		return err
+	}
+	if m.queue {
+		_, err = tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, key)
 		return err
 	}
 	_, err = tx.Exec(ctx, evict, key, millis)

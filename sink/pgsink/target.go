@@ -66,7 +66,9 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 	}
 	err := t.advance(ctx, m, func(tx pgx.Tx) error { return together(ctx, tx, statements) })
 	if err != nil && !passing(err) {
-		// pgx does not say which statement of a batch it could not encode.
+		// pgx does not say which statement of a batch it could not encode. It also drops the
+		// connection then, and the server may not yet have freed that one's lock.
+		m.queue = true
 		err = t.advance(ctx, m, func(tx pgx.Tx) error { return t.singly(ctx, tx, b.Sink, statements) })
 	}
 	return classify(err)

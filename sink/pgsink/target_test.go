@@ -1,6 +1,7 @@
 package pgsink_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -181,6 +182,29 @@ func TestAConnectionThatBreaksAtAnyPointIsAnOutage(t *testing.T) {
 	})
 	assert.Greater(t, allowed, int64(5))
 	assert.Equal(t, []int64{1, 2}, d.values())
+}
+
+// pgx closes a connection in the background when it cannot encode a batch, and the lock is held until then.
+func TestARecordIsNamedHoweverLateTheFirstAttemptsSessionEnds(t *testing.T) {
+	d := newDatabase(t, "")
+	terminate := []byte{'X', 0, 0, 0, 4}
+	ending, result := make(chan struct{}), make(chan error, 1)
+	target := d.on(tapped(t, func(conn net.Conn, p []byte) (int, error) {
+		if bytes.HasSuffix(p, terminate) {
+			<-ending
+		}
+		return conn.Write(p)
+	}))
+	require.Empty(t, sinktest.Position(t, target))
+	go func() { result <- target.Write(t.Context(), sinktest.Batch("", "a", 1, 1<<40)) }()
+	func() {
+		defer close(ending)
+		apptest.Await(t, "the second attempt has met the lock", func() (waiting bool) {
+			require.NoError(t, d.pool.QueryRow(t.Context(), `SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted`).Scan(&waiting))
+			return waiting || len(result) > 0
+		})
+	}()
+	sinktest.Refused(t, <-result, 1<<40)
 }
 
 // The server is not idle while it waits for the rest of a batch, so no timeout of its own applies.
