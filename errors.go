@@ -26,7 +26,7 @@ var (
 	// ErrIncompatible means that the topology differs from the one that ran last in a way
 	// that would misread its state.
 	ErrIncompatible = startup.ErrIncompatible
-	// ErrUnfinished means that a reset, import or delete was interrupted, and has to be
+	// ErrUnfinished means that a reset, rescale, import or delete was interrupted, and has to be
 	// repeated first.
 	ErrUnfinished = reset.ErrUnfinished
 	// ErrInputLost means that records were removed from an input before they were read.

@@ -28,7 +28,7 @@ const (
 	Running     State = "running"
 	Rebalancing State = "rebalancing"
 	Stopped     State = "stopped"
-	// Blocked means that a reset, deletion or import is unfinished.
+	// Blocked means that a reset, rescale, deletion or import is unfinished.
 	Blocked State = "blocked"
 )
 

@@ -18,6 +18,8 @@ type Description struct {
 	// Inputs are in order of topic and partition. Lag is their sum.
 	Inputs []Input `json:"inputs"`
 	Lag    int64   `json:"lag"`
+	// Placements has an entry for each sub-topology that keeps state by key.
+	Placements []Placement `json:"placements"`
 	// Holds has an entry for each connected part of the graph that acts on time.
 	Holds []Hold `json:"holds"`
 	// Stalls are the tasks that stand still while instances are running.
@@ -33,7 +35,7 @@ type Description struct {
 
 // Unfinished is an operation that is under way or was interrupted.
 type Unfinished struct {
-	// Operation is "reset", "rewind" (a reset under Config.ResetOnRewind), "delete" or "import".
+	// Operation is "reset", "rewind" (a reset under Config.ResetOnRewind), "rescale", "delete" or "import".
 	Operation string `json:"operation"`
 	// Command finishes it.
 	Command string `json:"command"`
@@ -54,10 +56,27 @@ type Member struct {
 	Problems []Problem `json:"problems,omitempty"`
 }
 
-// InternalTopic is a changelog or a repartition topic.
+// Placement is how a sub-topology's keys are shared among its tasks. Its figures count from the
+// application's start, or from its last reset or rescale.
+type Placement struct {
+	// Sub is the part of its tasks' names before the slash.
+	Sub   string `json:"sub"`
+	Tasks int32  `json:"tasks"`
+	// Hashes names the partitioners that place its keys. There is usually one.
+	Hashes []string `json:"hashes"`
+	// Read counts the records of the user's topics, and Forwarded those that were sent on to their keys' tasks.
+	Read      int64 `json:"read"`
+	Forwarded int64 `json:"forwarded"`
+	// Busiest is the task that has handled the most records, and Skew how many times the mean that is: 1 if all
+	// have handled as many, and 0 before any has.
+	Busiest int32   `json:"busiest"`
+	Skew    float64 `json:"skew"`
+}
+
+// InternalTopic is a changelog, a repartition or a forward topic.
 type InternalTopic struct {
 	Topic string `json:"topic"`
-	// Kind is "changelog" or "repartition", and Name is the store's or the repartition's.
+	// Kind is "changelog", "repartition" or "forward", and Name is the store's, the repartition's or the source's.
 	Kind       string `json:"kind"`
 	Name       string `json:"name"`
 	Partitions int32  `json:"partitions"`
@@ -92,6 +111,10 @@ func (c *Client) Describe(ctx context.Context, id string) (*Description, error) 
 		return nil, err
 	}
 	d.explain(look)
+	d.Placements = []Placement{}
+	for _, p := range look.Placements() {
+		d.Placements = append(d.Placements, Placement(p))
+	}
 	return d, nil
 }
 
@@ -113,11 +136,7 @@ func (c *Client) describe(ctx context.Context, s stored, r roster.Roster) (_ *De
 		d.Members = append(d.Members, Member{m.Instance, m.Host, m.Address, m.Workers, m.Leaving, taskNames(m.Run), taskNames(m.Follow), nil})
 	}
 	for _, in := range s.Internal {
-		kind := "changelog"
-		if in.Store == "" {
-			kind = "repartition"
-		}
-		d.Internal = append(d.Internal, InternalTopic{in.Topic, kind, in.Name, in.Partitions, in.Retired})
+		d.Internal = append(d.Internal, internalOf(in))
 	}
 	for _, out := range s.Outputs {
 		d.Outputs = append(d.Outputs, outputOf(out))
@@ -146,6 +165,16 @@ func (c *Client) summary(ctx context.Context, id string) (App, error) {
 		return App{}, err
 	}
 	return App{ID: d.ID, State: d.State, Instances: len(d.Members), Lag: d.Lag}, nil
+}
+
+func internalOf(t manifest.Internal) InternalTopic {
+	kind := "changelog"
+	if t.Forward {
+		kind = "forward"
+	} else if t.Store == "" {
+		kind = "repartition"
+	}
+	return InternalTopic{t.Topic, kind, t.Name, t.Partitions, t.Retired}
 }
 
 func outputOf(o manifest.Output) Output { return Output{o.Topic, o.Table, o.DeadLetters, o.Owned} }

@@ -12,7 +12,7 @@ import (
 	"github.com/kappa/kappa/internal/tool/keysort"
 )
 
-const defaultDiffMemory = 64 << 20
+const defaultSortMemory = 64 << 20
 
 // DiffOptions says how [Client.Diff] works. It does not change the result.
 type DiffOptions struct {
@@ -77,7 +77,7 @@ func (c *Client) Diff(ctx context.Context, a, b string, opts DiffOptions, visit 
 			return s, err
 		}
 	}
-	sorter := keysort.New(cmp.Or(opts.Memory, defaultDiffMemory), opts.TempDir)
+	sorter := keysort.New(cmp.Or(opts.Memory, defaultSortMemory), opts.TempDir)
 	defer func() { err = errors.Join(err, sorter.Close()) }()
 
 	// A sum of hashes compares the keyless values without regard to order.

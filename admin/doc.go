@@ -1,5 +1,5 @@
 // Package admin works on kappa applications from outside: it lists and describes them, waits
-// for them, resets and deletes them, and moves state in from Kafka Streams or goka. It needs
+// for them, resets, rescales and deletes them, and moves state in from Kafka Streams or goka. It needs
 // none of an application's code, since instances keep a description of their topology in Kafka.
 // The kappa command is built on it.
 //

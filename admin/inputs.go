@@ -13,9 +13,11 @@ import (
 
 // Input is an application's committed progress in a partition.
 type Input struct {
-	Topic       string `json:"topic"`
-	Partition   int32  `json:"partition"`
-	Repartition bool   `json:"repartition,omitempty"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Repartition is set for the application's own topics, and Forward too for those that carry a source's records to their keys' tasks.
+	Repartition bool `json:"repartition,omitempty"`
+	Forward     bool `json:"forward,omitempty"`
 	// Committed is the next offset to read, or -1 if there is none.
 	Committed int64 `json:"committed"`
 	// End is how far committed records can be read.
@@ -58,7 +60,7 @@ func (c *Client) inputs(ctx context.Context, m *manifest.Manifest) ([]Input, err
 	topics := map[string]Input{}
 	for _, sub := range m.Subs {
 		for _, in := range sub.Inputs {
-			topics[in.Topic] = Input{Topic: in.Topic, Repartition: in.Repartition, Committed: -1}
+			topics[in.Topic] = Input{Topic: in.Topic, Repartition: in.Repartition, Forward: in.Forward, Committed: -1}
 		}
 	}
 	inputs := make([]Input, len(parts))

@@ -11,7 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/runtime/reset"
 )
 
-var errNoPlan = errors.New("the plan is not one that a Client returned; get one from PlanReset, PlanDelete or PlanImport")
+var errNoPlan = errors.New("the plan is not one that a Client returned; get one from PlanReset, PlanRescale, PlanDelete or PlanImport")
 
 // basis is what a plan was made from, and what it comes to.
 type basis struct {
@@ -35,7 +35,7 @@ func (c *Client) operate(ctx context.Context, b basis, progress func(Progress), 
 		if err != nil {
 			return err
 		}
-		if m == nil || !within(m, b.s.Manifest) {
+		if m == nil || !within(withoutStaging(m), b.s.Manifest) {
 			return fmt.Errorf("application %q has had other topics since the plan was made; plan again", id)
 		}
 		if intent, err := log.Intent(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/runtime/reset"
@@ -95,7 +96,7 @@ func (c *Client) PlanReset(ctx context.Context, id string, opts ResetOptions) (*
 		return nil, reset.Unfinished(id, s.intent)
 	}
 	p := &ResetPlan{
-		ID: id, To: opts.To.String(), Resumes: s.intent != nil && s.intent.Operation != control.Import, KeepTopics: opts.KeepTopics,
+		ID: id, To: opts.To.String(), Resumes: s.intent != nil && s.intent.Operation != control.Import && s.intent.Operation != control.Rescale, KeepTopics: opts.KeepTopics,
 		Topics: append([]string{}, s.InternalTopics()...), basis: basis{s: s}, chosen: opts.DeleteKeys || opts.KeepKeys,
 	}
 	if p.Outputs, err = c.resetFates(ctx, s.Manifest, opts); err != nil {
@@ -152,13 +153,18 @@ func (c *Client) remake(ctx context.Context, s stored) (specs []kafka.TopicSpec,
 		case t.Retired:
 		case ok:
 			specs = append(specs, spec)
-		case t.Store == "":
-			specs = append(specs, topics.Settings{}.Repartition(t.Topic, t.Partitions))
 		default:
-			specs = append(specs, topics.Settings{}.Compacted(t.Topic, t.Partitions))
+			specs = append(specs, defaultSpec(topics.Settings{}, t))
 		}
 	}
 	return specs, nil
+}
+
+func defaultSpec(s topics.Settings, t manifest.Internal) kafka.TopicSpec {
+	if t.Store == "" {
+		return s.Repartition(t.Topic, t.Partitions)
+	}
+	return s.Compacted(t.Topic, t.Partitions)
 }
 
 // remade returns the names of the topics that an operation creates.

@@ -87,6 +87,7 @@ func (c *Client) scan(ctx context.Context, spans []Move, step string, report res
 	report(step, 0, total)
 	for _, s := range spans {
 		err := c.kafka.Read(ctx, s.partition(), s.Start, s.End, func(chunk kafka.Chunk) error {
+			defer chunk.Recycle()
 			report(step, done+chunk.Next-s.Start, total)
 			return visit(s.partition(), chunk.Records, false)
 		})

@@ -54,40 +54,24 @@ func (w *waiter) run(ctx context.Context) error {
 	}
 	// By the nodes and not the sub-topologies, which a foreign-key join links in a cycle.
 	for _, n := range w.Nodes {
-		inputs := w.Subs[n.Sub].Inputs
-		i := slices.IndexFunc(inputs, func(in manifest.Input) bool { return in.Repartition && in.Topic == n.Reads })
+		sub := w.Subs[n.Sub]
+		i := slices.IndexFunc(sub.Inputs, func(in manifest.Input) bool { return in.Repartition && in.Node() == n.Reads })
 		if i < 0 {
 			continue
 		}
-		watermark, err := w.offered(ctx, inputs[i])
-		if err != nil {
-			return err
+		in, watermark := sub.Inputs[i], eventtime.Unknown
+		if in.Timed {
+			_, board, err := w.board(ctx)
+			if err != nil {
+				return err
+			}
+			watermark = board.Written(w.Manifest, sub, in)
 		}
-		if err := w.read(ctx, "reading "+n.Reads, []string{n.Reads}, watermark); err != nil {
+		if err := w.read(ctx, "reading "+in.Topic, []string{in.Topic}, watermark); err != nil {
 			return err
 		}
 	}
 	return w.readable(ctx)
-}
-
-// offered returns the watermark that the writers of a repartition have committed.
-func (w *waiter) offered(ctx context.Context, in manifest.Input) (int64, error) {
-	i := slices.IndexFunc(w.Nodes, func(n manifest.Node) bool { return n.Writes == in.Topic })
-	if !in.Timed || i < 0 {
-		return eventtime.Unknown, nil
-	}
-	_, board, err := w.board(ctx)
-	writer, lowest := w.Subs[w.Nodes[i].Sub], eventtime.End
-	for task := range writer.Tasks {
-		out := eventtime.Unknown
-		for _, input := range writer.Inputs {
-			mark := board.Mark(wire.Partition{Topic: input.Topic, Index: task})
-			watermark, _ := mark.Time(progress.WatermarkID(in.Topic))
-			out = max(out, watermark)
-		}
-		lowest = min(lowest, out)
-	}
-	return lowest, err
 }
 
 func (w *waiter) board(ctx context.Context) (map[wire.Partition]wire.Offset, progress.Board, error) {

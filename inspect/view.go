@@ -36,6 +36,7 @@ type view struct {
 	// Elsewhere has the other instances' problems.
 	Elsewhere []problem `json:"elsewhere,omitempty"`
 	Stalls    []stall   `json:"stalls,omitempty"`
+	Keys      []keys    `json:"keys,omitempty"`
 
 	// Fates counts the records of each class of incident.
 	Fates      map[string]fate `json:"fates"`
@@ -78,7 +79,6 @@ var incidentKinds = []struct {
 	{flow.LateOffLog, "other", "Late, but perhaps not in a replay"},
 	{flow.PartlyLate, "other", "Late for some windows"},
 	{flow.Lost, "other", "Offsets lost to retention"},
-	{flow.Misplaced, "other", "In the wrong partition"},
 	{flow.PastRetention, "other", "Stamped anew for retention"},
 	{flow.Clamped, "other", "Time lowered"},
 	{flow.LookupsOffLog, "other", "Looked up in an idle table"},

@@ -27,11 +27,8 @@ func (r *rig) removeInput(before int64) {
 
 func (r *rig) growInput(partitions int32) {
 	r.t.Helper()
-	grown, err := r.admin.UpdatePartitions(r.t.Context(), int(partitions), r.in)
-	require.NoError(r.t, err)
-	require.NoError(r.t, grown.Error())
+	r.grow(r.in, partitions)
 	r.partitions = partitions
-	r.await("the input has grown", func() bool { return len(r.ends(r.in)) == int(partitions) })
 }
 
 func TestInputRemovedUnreadStopsTheAppUnlessItMayBeSkipped(t *testing.T) {
@@ -119,19 +116,16 @@ func TestStatelessAppGoesOnWithAddedPartitions(t *testing.T) {
 	assert.Equal(t, r.want, got)
 }
 
-func TestStatefulAppStopsAtAddedPartitionsWithTheRemedy(t *testing.T) {
+func TestInputThatIsAssumedPartitionedMayNotGrow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 2)
-	cfg := r.config()
-	cfg.SessionTimeout = 6 * time.Second
-	in := r.start(countJob(r.id), cfg)
+	job := topology.New()
+	kstream.GroupByKey(kstream.From(job, textTopic(r.in)).AssumePartitioned()).Count(storeName).To(countsTopic(r.id))
+	in := r.start(job, r.config())
 	r.feed(10, 2)
 	r.awaitCounts()
 
 	in.mayEnd = true
 	r.growInput(3)
-	err := in.wait()
-	for _, want := range []string{`partitions of store "counts" was 2, and would now be 3`, "kappa reset " + r.id} {
-		require.ErrorContains(t, err, want)
-	}
+	require.ErrorContains(t, in.wait(), "AssumePartitioned")
 }

@@ -32,6 +32,15 @@ func TestJoinsWithAKillEqualPlainLoop(t *testing.T) {
 
 	// The weather is hours behind the flights, so the kill finds many of them waiting.
 	weather := slices.SortedStableFunc(slices.Values(a.weather), func(a, b row) int { return a.at.Compare(b.at) })
+	// It is never idle, so every partition needs some.
+	var turn int32
+	inTurn := func(rows ...row) []*kgo.Record {
+		records := placeRows(weatherOf(r.id), flightPartitions, rows...)
+		for _, rec := range records {
+			rec.Partition, turn = turn%flightPartitions, turn+1
+		}
+		return records
+	}
 	var sent atomic.Int64
 	stopFlow := r.flow(func() (records []*kgo.Record) {
 		rest := a.flights[sent.Load():]
@@ -39,7 +48,7 @@ func TestJoinsWithAKillEqualPlainLoop(t *testing.T) {
 			value, _ := json.Marshal(d) // a departure always encodes
 			records = append(records, &kgo.Record{Topic: r.in, Partition: int32(d.Number % flightPartitions), Value: value})
 			for ; len(weather) > 0 && weather[0].at.Add(3*time.Hour).Before(d.Scheduled); weather = weather[1:] {
-				records = append(records, placeRows(weatherOf(r.id), flightPartitions, weather[0])...)
+				records = append(records, inTurn(weather[0])...)
 			}
 			sent.Add(1)
 		}
@@ -56,16 +65,10 @@ func TestJoinsWithAKillEqualPlainLoop(t *testing.T) {
 	stopFlow()
 
 	want := a.expect(int(sent.Load()))
-	// A last reading for each origin releases the flights that still wait.
+	// A last reading in each partition releases the flights that still wait.
 	end := slices.MaxFunc(want, func(a, b departure) int { return a.Scheduled.Compare(b.Scheduled) }).Scheduled.Add(3 * time.Minute)
 	weather = slices.DeleteFunc(weather, func(w row) bool { return w.at.After(end) })
-	origins := map[string]bool{}
-	for _, d := range want {
-		if !origins[d.Origin] {
-			origins[d.Origin], weather = true, append(weather, row{d.Origin, "last", end})
-		}
-	}
-	r.produce(placeRows(weatherOf(r.id), flightPartitions, weather...)...)
+	r.produce(inTurn(append(weather, slices.Repeat([]row{{"nowhere", "last", end}}, flightPartitions)...)...)...)
 	r.awaitConsumed()
 	r.values(r.out, len(want))
 	for _, p := range fleet {

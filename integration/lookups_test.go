@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
@@ -89,7 +90,7 @@ func TestALookupWaitsForRowsBehindAnOpenTransaction(t *testing.T) {
 			in := r.start(r.lookupJob(way), r.config())
 			r.await("the task has heard of both topics", func() bool {
 				for _, task := range in.Status().Tasks {
-					if len(task.Inputs) == 2 && task.Inputs[0].Lag >= 0 && task.Inputs[1].Lag >= 0 {
+					if len(task.Inputs) >= 2 && !slices.ContainsFunc(task.Inputs, func(in kappa.InputStatus) bool { return in.Lag < 0 }) {
 						return true
 					}
 				}

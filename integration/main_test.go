@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/rcrowley/go-metrics"
 	"go.uber.org/goleak"
 )
 
@@ -21,5 +22,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
+	// Otherwise the tests' own sarama producers start a goroutine that lasts as long as the process.
+	metrics.UseNilMetrics = true
 	goleak.VerifyTestMain(m)
 }

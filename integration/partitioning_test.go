@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
@@ -56,49 +56,71 @@ func TestJoinFindsRowsPlacedByJavasHash(t *testing.T) {
 	assert.Len(t, r.ends(r.repartition()), 10)
 }
 
-func TestJoinOfUnequalPartitionsIsRefused(t *testing.T) {
+func TestEveryKeyedStepTakesKeysFromAnyProducer(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 4)
-	kafkatest.CreateTopic(t, r.brokers, tableOf(r.id), 8, forever)
-	err := r.start(lookupJob(r.id, partitioner.Murmur2(), false), r.config()).wait()
-	require.ErrorContains(t, err, r.in+", which has 4")
-	require.ErrorContains(t, err, tableOf(r.id)+", which has 8")
-	require.ErrorContains(t, err, "Stream.Repartition")
+	k := newRig(t, 1).keyed(4)
+	clients := k.clients()
+	for range 20 {
+		k.step(clients)
+	}
+	a, b := k.serve(), k.serve()
+	k.requireAnswers(a)
+	for range 20 {
+		k.step(clients)
+	}
+	k.requireAnswers(b)
+	a.stop()
+	b.stop()
+	k.requireExact(k.config())
 }
 
-func TestKeysPlacedBySaramasHash(t *testing.T) {
+func TestKeysThatOneHashPlacedAreNotForwarded(t *testing.T) {
 	t.Parallel()
-	for _, declared := range []bool{false, true} {
-		t.Run(fmt.Sprint("declared=", declared), func(t *testing.T) {
+	r := newRig(t, 3)
+	send := r.sarama()
+	for i := range 60 {
+		key := fmt.Sprint("key-", i)
+		require.NoError(t, send(&kgo.Record{Topic: r.in, Key: []byte(key), Value: []byte(key)}))
+		r.want[key]++
+	}
+	in := r.runTo(countJob(r.id), r.config())
+	assert.Equal(t, r.want, r.counts())
+	assert.Zero(t, in.Status().Counts.Misplaced)
+}
+
+func TestJoinFindsRowsPlacedByAnotherHashThanItsStream(t *testing.T) {
+	t.Parallel()
+	for _, p := range []partitioner.Partitioner{partitioner.Murmur2(), partitioner.FNV()} {
+		t.Run("said to be "+p.Name(), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, 1)
 			kafkatest.CreateTopic(t, r.brokers, tableOf(r.id), 3, forever)
-			rows := numberedRows(60, "row ")
-			records, misplaced := placeRows(tableOf(r.id), 3, rows...), 0
-			for _, rec := range records {
-				partition, err := sarama.NewHashPartitioner(rec.Topic).Partition(&sarama.ProducerMessage{Key: sarama.ByteEncoder(rec.Key)}, 3)
-				require.NoError(t, err)
-				if partition != rec.Partition {
-					misplaced++
-				}
-				rec.Partition = partition
+			rows, send := numberedRows(60, "row "), r.sarama()
+			for _, rec := range placeRows(tableOf(r.id), 3, rows...) {
+				require.NoError(t, send(rec))
 			}
-			require.Positive(t, misplaced)
-			r.produce(records...)
 			want := r.askAll(rows)
-
-			if declared {
-				in := r.runTo(lookupJob(r.id, partitioner.FNV(), true), r.config())
-				assert.Equal(t, want, r.table())
-				assert.Zero(t, in.Status().Counts.Misplaced)
-				return
-			}
-			in := r.runTo(lookupJob(r.id, partitioner.Murmur2(), true), r.config())
-			assert.EqualValues(t, misplaced, in.Status().Counts.Misplaced)
-			assert.NotEmpty(t, in.log.find("WithPartitioner(partitioner.FNV())"))
-			assert.Contains(t, in.log.String(), tableOf(r.id))
+			r.runTo(lookupJob(r.id, p, true), r.config())
+			assert.Equal(t, want, r.table())
 		})
 	}
+}
+
+func TestAHotKeyIsCombinedBeforeItsRepartition(t *testing.T) {
+	t.Parallel()
+	const records = 20_000
+	r := newRig(t, 4)
+	input := make([]*kgo.Record, records)
+	for i := range input {
+		value := fmt.Sprint("key-", i%2*(i%100))
+		input[i] = &kgo.Record{Topic: r.in, Partition: int32(i / 2 % 4), Value: []byte(value)}
+		r.want[value]++
+	}
+	r.produce(input...)
+	require.EqualValues(t, records/2, r.want["key-0"])
+	r.runTo(regroupJob(r.id), r.config())
+	assert.Equal(t, r.want, r.counts())
+	assert.Less(t, sum(r.ends(r.repartition())), int64(records/4), "the hot key alone has twice as many")
 }
 
 func TestForeignKeyJoinAcrossPartitionCounts(t *testing.T) {

@@ -23,10 +23,10 @@ func fillWithLargeBatches(t *testing.T, cfg kappa.Config, topic string, partitio
 	require.NoError(t, err)
 	defer p.Close()
 	records, value := make([]processor.Record[string, string], each), strings.Repeat("x", 1000)
-	for i := range records {
-		records[i] = processor.Record[string, string]{Key: fmt.Sprint(i), Value: value, Time: first.Add(time.Duration(i) * time.Millisecond)}
-	}
 	for partition := range partitions {
+		for i := range records {
+			records[i] = processor.Record[string, string]{Key: fmt.Sprint(partition, i), Value: value, Time: first.Add(time.Duration(i) * time.Millisecond)}
+		}
 		require.NoError(t, p.SendTo(t.Context(), partition, records...))
 	}
 }

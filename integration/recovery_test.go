@@ -32,11 +32,13 @@ func (r *rig) abort(topic string) {
 }
 
 // setOffsets moves the group on every input partition, as Kafka's own tool does.
-func (r *rig) setOffsets(offset int64) {
+func (r *rig) setOffsets(offset int64, also ...string) {
 	r.t.Helper()
 	var offsets kadm.Offsets
 	for p := range r.partitions {
-		offsets.AddOffset(r.in, p, offset, -1)
+		for _, topic := range append(also, r.in) {
+			offsets.AddOffset(topic, p, offset, -1)
+		}
 	}
 	r.await("the offsets are set", func() bool { return r.admin.CommitAllOffsets(r.t.Context(), r.id, offsets) == nil })
 }
@@ -134,7 +136,7 @@ func TestStartingOverDiscardsLocalState(t *testing.T) {
 	r.runTo(countJob(r.id), cfg)
 	r.deleteGroup()
 	r.recreate(r.changelog())
-	r.setOffsets(0)
+	r.setOffsets(0, r.forward())
 
 	in := r.runTo(countJob(r.id), cfg)
 	assert.EqualValues(t, 500, in.Status().Counts.Read)

@@ -65,6 +65,7 @@ func newRigOn(t *testing.T, brokers []string, partitions int32) *rig {
 }
 
 func (r *rig) changelog() string   { return r.id + "-" + storeName + "-changelog" }
+func (r *rig) forward() string     { return r.id + "-" + r.in + "-forward" }
 func (r *rig) repartition() string { return r.id + "-" + regroupName + "-repartition" }
 
 // await polls on the test's goroutine, so done may use require.

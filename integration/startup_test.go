@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
@@ -42,17 +43,20 @@ func TestUnreachableBrokerIsNamed(t *testing.T) {
 	require.ErrorContains(t, err, cfg.Brokers[0])
 }
 
-func TestMismatchedPartitionCountsAreNamed(t *testing.T) {
+func TestTopicsOfDifferentSizesAreCountedTogether(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 4)
 	wide := r.id + "-wide"
-	kafkatest.CreateTopic(t, r.brokers, wide, 8, nil)
+	kafkatest.CreateTopic(t, r.brokers, wide, 7, nil)
+	r.feed(40, 10)
+	for partition := range int32(7) {
+		r.produce(&kgo.Record{Topic: wide, Partition: partition, Key: []byte("key-0"), Value: []byte("key-0")})
+		r.want["key-0"]++
+	}
 	job := topology.New()
 	kstream.GroupByKey(kstream.From(job, textTopic(r.in), textTopic(wide))).Count(storeName).To(countsTopic(r.id))
-	err := r.start(job, r.config()).wait()
-	for _, want := range []string{r.in + ", which has 4", wide + ", which has 8", "repartition"} {
-		require.ErrorContains(t, err, want)
-	}
+	r.runTo(job, r.config())
+	require.Equal(t, r.want, r.counts())
 }
 
 func TestLockedStateDirectoryIsRefused(t *testing.T) {

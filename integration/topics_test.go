@@ -73,11 +73,9 @@ func TestUnfitInternalTopicsAreRefused(t *testing.T) {
 		configs    map[string]string
 		want       string
 	}{
-		"changelog too wide":    {(*rig).changelog, 8, compacted, "has 8 partitions, and the topology's input calls for 2"},
-		"repartition too small": {(*rig).repartition, 1, forever, "make it again with 2"},
-		"changelog expires":     {(*rig).changelog, 2, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": "60000"}, "set it to compact"},
-		"changelog restamps":    {(*rig).changelog, 2, map[string]string{"cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"}, "set it to CreateTime"},
-		"repartition compacts":  {(*rig).repartition, 2, compacted, "set it to delete"},
+		"changelog expires":    {(*rig).changelog, 2, map[string]string{"cleanup.policy": "compact,delete", "retention.ms": "60000"}, "set it to compact"},
+		"changelog restamps":   {(*rig).changelog, 2, map[string]string{"cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"}, "set it to CreateTime"},
+		"repartition compacts": {(*rig).repartition, 2, compacted, "set it to delete"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -88,6 +86,20 @@ func TestUnfitInternalTopicsAreRefused(t *testing.T) {
 			require.ErrorContains(t, err, tc.want)
 		})
 	}
+}
+
+func TestInternalTopicsMadeBeforehandSetTheNumberOfTasks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	kafkatest.CreateTopic(t, r.brokers, r.changelog(), 5, compacted)
+	kafkatest.CreateTopic(t, r.brokers, r.repartition(), 3, forever)
+	err := r.start(regroupJob(r.id), r.config()).wait()
+	require.ErrorContains(t, err, r.repartition())
+
+	r.grow(r.repartition(), 5)
+	r.feed(100, 20)
+	r.runTo(regroupJob(r.id), r.config())
+	assert.Equal(t, r.want, r.counts())
 }
 
 func TestRepartitionTopicIsPurgedButForItsLastOffset(t *testing.T) {

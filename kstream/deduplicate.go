@@ -24,7 +24,8 @@ import (
 func Deduplicate[K, V any](s Stream[K, V], name string, period time.Duration) Stream[K, V] {
 	in := topicio.ByKey(s.inner(), name)
 	seen := store.NewKeyValue(name, in.Keys, serde.Unit()).WithTTL(period)
-	hidden.Get(seen.ID()).(*storespec.Spec).Graced = true
+	spec := hidden.Get(seen.ID()).(*storespec.Spec)
+	spec.Graced, spec.OwnKeys, spec.Index.OwnKeys = true, false, false
 	nulls, _ := in.Keys.(serde.NullAware[K])
 	out := Process(wrap(in), name, func(ctx processor.Context, forward processor.Forward[K, V]) processor.Func[K, V] {
 		keys, node := seen.Open(ctx), custom.Of(ctx).Node

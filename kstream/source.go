@@ -1,6 +1,7 @@
 package kstream
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/hidden"
@@ -32,6 +33,24 @@ func FromAt[K, V any](t *topology.Topology, start Start, topic topology.Topic[K,
 		return wrap(sources[0])
 	}
 	return wrap(stateless.Merge(sources))
+}
+
+// FromPattern reads every topic whose whole name matches a regular expression, from its beginning.
+// Topics that are created later are picked up while the application runs, and one that is deleted is let go.
+// At least one must exist.
+//
+// like gives the serdes and the timing of them all. Its name need not be a topic's: it names the source, and
+// is durable. No pattern matches the internal topics of Kafka or of kappa, or a topic that the topology writes.
+func FromPattern[K, V any](t *topology.Topology, like topology.Topic[K, V], pattern string) Stream[K, V] {
+	s := topicio.Source(hidden.Get(t), innerTopic(like), plan.Earliest)
+	n := s.Port.Node
+	if _, err := regexp.Compile(pattern); err != nil {
+		n.Faultf("its pattern is not a regular expression: %w", err)
+	} else {
+		n.Source.Pattern, err = regexp.Compile("^(?:" + pattern + ")$")
+		n.Fault(err)
+	}
+	return wrap(s)
 }
 
 // Start is a place to begin reading. The zero value is [Earliest].

@@ -28,6 +28,9 @@ func (s Stream[K, V]) with(change func(*plan.Stream[K, V])) Stream[K, V] {
 // WithKeySerde says how the stream's keys are written to stores and repartition
 // topics.
 func (s Stream[K, V]) WithKeySerde(keys serde.Serde[K]) Stream[K, V] {
+	if keys != nil {
+		s.inner().Port.Node.StoreKeysWith(keys)
+	}
 	return s.with(func(s *plan.Stream[K, V]) { s.Keys = keys })
 }
 
@@ -40,8 +43,11 @@ func (s Stream[K, V]) WithValueSerde(values serde.Serde[V]) Stream[K, V] {
 // AssumePartitioned promises that each record is still in its key's partition,
 // although the step before could have changed keys. It saves a repartition. If
 // the promise is false, one key's state is split among tasks.
+//
+// The steps behind it take each record where it is. So unless another step needs the source's
+// records by key, none of them is forwarded, and its topic can neither grow nor be rescaled.
 func (s Stream[K, V]) AssumePartitioned() Stream[K, V] {
-	return s.with(func(s *plan.Stream[K, V]) { s.Rekeyed = false })
+	return s.with(func(s *plan.Stream[K, V]) { s.Rekeyed, s.Assumed = false, true })
 }
 
 // Named gives the step that made the stream a name for errors, status and the
@@ -80,8 +86,7 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 
 // Repartition sends the records through an internal topic, placed by key. With 0
 // partitions, the topic gets as many as suit the steps around it. Stateful steps
-// do this by themselves, so it is needed only to change the parallelism, or for a
-// topic whose producer did not place records by key.
+// do this by themselves, so it is needed only to change the parallelism.
 func (s Stream[K, V]) Repartition(name string, partitions int32) Stream[K, V] {
 	return wrap(topicio.Repartition(s.inner(), name, partitions, true))
 }

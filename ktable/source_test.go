@@ -47,7 +47,7 @@ func TestATableHasAStoreOnlyWhenItNeedsOne(t *testing.T) {
 			top := topology.New()
 			rows := ktable.From(top, in, "rows")
 			c.use(top, rows)
-			assert.Equal(t, c.stored, strings.Contains(describe(t, top), "store rows"))
+			assert.Equal(t, c.stored, strings.Contains(describe(t, top), "store rows ("))
 			d := start(t, top)
 			require.NoError(t, write(d.Driver, in, "a=1"))
 			got, err := kappatest.Rows(d.Driver, rows)

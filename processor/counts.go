@@ -37,8 +37,8 @@ type Counts struct {
 	// LookupsOffLog is the as-of lookups that did not wait for the table's log to pass
 	// their time, because it was idle. A replay may find another version.
 	LookupsOffLog int64
-	// Misplaced is the records of a join's input that were not in the partition where their
-	// topic's partitioner puts their key. The join may miss them.
+	// Misplaced is the records that were read by another task than the one with their key's state,
+	// and were forwarded to that.
 	Misplaced int64
 	// Lost is the offsets that retention removed before they were read, in topics described
 	// WithSkipLostInput. Not every offset held a record, so it is an upper bound on those.

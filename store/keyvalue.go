@@ -7,6 +7,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/span"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator/custom"
 	"github.com/kappa/kappa/internal/state"
@@ -23,7 +24,7 @@ type KeyValue[K, V any] struct {
 
 // NewKeyValue declares a key-value store. Its name is durable.
 func NewKeyValue[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValue[K, V] {
-	d := declare(name, storespec.KeyValueKind, keys, values)
+	d := declare(name, storespec.KeyValueKind, rowkey.Plain, keys, values)
 	d.spec.Entries = storespec.NewEntries(storespec.KeyValues, keys, values)
 	d.spec.Rows = &storespec.RowFormat[K, V]{Decode: d.decode}
 	return KeyValue[K, V]{declaration: d}
@@ -38,7 +39,7 @@ func (d KeyValue[K, V]) WithTTL(ttl time.Duration) KeyValue[K, V] {
 	var err error
 	d.ttl, err = span.Millis("the time to live of store "+spec.Name, ttl, time.Millisecond)
 	spec.Faults = append(slices.Clip(spec.Faults), err)
-	spec.Index = &storespec.Spec{Name: spec.Name + "-expiry", Kind: "expiry index"}
+	spec.Index = &storespec.Spec{Name: spec.Name + "-expiry", Kind: storespec.ExpiryKind, Keys: spec.Keys, KeyLayout: rowkey.Tagged, OwnKeys: true}
 	d.spec = &spec
 	return d
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/span"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator/custom"
 	"github.com/kappa/kappa/internal/state"
@@ -25,7 +26,7 @@ type Session[K, V any] struct {
 // end by retention; putting one that old does nothing, and counts as late.
 func NewSession[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Session[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
-	d := declare(name, "session", keys, values, err)
+	d := declare(name, "session", rowkey.Timeline, keys, values, err)
 	d.spec.Entries = storespec.NewEntries(storespec.SessionTimeline, keys, values)
 	d.spec.Rows = &storespec.RowFormat[SessionKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (SessionKey[K], V, error) {
 		key, end := splitRowKey(rowKey)

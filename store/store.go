@@ -5,6 +5,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator/custom"
 	"github.com/kappa/kappa/internal/state"
@@ -19,11 +20,12 @@ type declaration[K, V any] struct {
 	values serde.Serde[V]
 }
 
-func declare[K, V any](name, kind string, keys serde.Serde[K], values serde.Serde[V], faults ...error) declaration[K, V] {
+func declare[K, V any](name, kind string, layout rowkey.Layout, keys serde.Serde[K], values serde.Serde[V], faults ...error) declaration[K, V] {
 	if keys == nil || values == nil {
 		faults = append(faults, fmt.Errorf("store %q lacks a serde", name))
 	}
-	return declaration[K, V]{spec: &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(keys, values), Faults: faults}, keys: keys, values: values}
+	spec := &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(keys, values), Keys: keys, KeyLayout: layout, OwnKeys: true, Faults: faults}
+	return declaration[K, V]{spec: spec, keys: keys, values: values}
 }
 
 // decode parses an entry's key and value outside any task.

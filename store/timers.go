@@ -7,6 +7,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator/custom"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/processor"
@@ -27,7 +28,7 @@ type Timers[K any] struct {
 // kstream.OrderByTime, that is exactly between the records before that time and
 // those at or after it. Timers fire in order of time, then of encoded key.
 func NewTimers[K any](name string, keys serde.Serde[K], clock processor.Clock) Timers[K] {
-	d := Timers[K]{declare(name, "event-time timers", keys, serde.Unit()), clock}
+	d := Timers[K]{declare(name, "event-time timers", rowkey.Tagged, keys, serde.Unit()), clock}
 	if clock == processor.ProcessingTime {
 		d.spec.Kind, d.spec.Caveat = "processing-time timers", "it has timers on processing time"
 	}

@@ -91,7 +91,8 @@ func TestATimersErrorIsNeverSkipped(t *testing.T) {
 		err := kappatest.Pipe(d, in, topotest.Records("a=0")...)
 		require.ErrorContains(t, err, `node "alarms": the timer due at 1970-01-01T00:00:00Z failed, and a timer is never skipped: the key takes 70000 bytes`)
 		require.EqualError(t, d.Restart(), err.Error())
-		require.Zero(t, d.Counts())
+		// The record that set the timer may have been committed, and nothing came of the timer.
+		require.Equal(t, processor.Counts{Read: d.Counts().Read}, d.Counts())
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/span"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator/custom"
 	"github.com/kappa/kappa/processor"
@@ -23,7 +24,7 @@ type Window[K, V any] struct {
 // its time by retention; putting one that old does nothing, and counts as late.
 func NewWindow[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Window[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
-	d := declare(name, "window", keys, values, err)
+	d := declare(name, "window", rowkey.Timeline, keys, values, err)
 	d.spec.Entries = storespec.NewEntries(storespec.WindowTimeline, keys, values)
 	d.spec.Rows = &storespec.RowFormat[WindowKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (WindowKey[K], V, error) {
 		key, at := splitRowKey(rowKey)

@@ -40,6 +40,11 @@ func (s *keySerde[K]) Name() string {
 // Inner returns the serde of the inner key.
 func (s *keySerde[K]) Inner() serde.Serde[K] { return s.inner }
 
+// Split returns that serde without its type, and how many bytes follow its key.
+func (s *keySerde[K]) Split() (inner interface{ Name() string }, suffix int) {
+	return s.inner, s.suffix()
+}
+
 // WindowLength returns the length that a decoded key's window has, or -1 if the key holds both its ends.
 func (s *keySerde[K]) WindowLength() int64 {
 	if s.spec.Kind == span.Session || s.spec.Kind == 0 || s.spec.Fault != nil {

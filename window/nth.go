@@ -23,6 +23,11 @@ const indexSize = 8
 
 func (s nthSerde[K]) Name() string { return "nth(" + s.inner.Name() + ")" }
 
+// Split returns the serde of the inner key, and how many bytes follow that key.
+func (s nthSerde[K]) Split() (inner interface{ Name() string }, suffix int) {
+	return s.inner, indexSize
+}
+
 // PartitionKey returns the part of an encoded key that picks its partition.
 func (nthSerde[K]) PartitionKey(key []byte) []byte { return key[:len(key)-indexSize] }
 

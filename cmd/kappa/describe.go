@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -18,8 +19,9 @@ func (c *cli) describeCommand() *cobra.Command {
 		Short: "Show an application's members, progress, topics or graph",
 		Long: `Show an application as Kafka has it: its members and their tasks, each input's
 committed offset, lag and watermark, what holds time back, the instances' problems,
-the tasks that stand still, and its internal and output topics. The application
-need not be running. Finding that an instance has died takes about five seconds.`,
+the tasks that stand still, how keys are placed, and its internal and output topics.
+The application need not be running. Finding that an instance has died takes about
+five seconds.`,
 		Example: `  kappa describe shop
   kappa describe shop --graph mermaid
   kappa describe shop --json | jq .lag`,
@@ -68,10 +70,20 @@ func (c *cli) printDescription(d *admin.Description) {
 	section(c, "INSTANCE HOST ADDRESS WORKERS TASKS STANDBYS NOTES", d.Members, func(m admin.Member) []any {
 		return []any{m.Instance, m.Host, m.Address, m.Workers, strings.Join(m.Tasks, ","), strings.Join(m.Standbys, ","), notes(map[string]bool{"leaving": m.Leaving})}
 	})
+	section(c, "STATE TASKS HASH FORWARDED SKEW BUSIEST", d.Placements, func(p admin.Placement) []any {
+		row := []any{p.Sub, p.Tasks, strings.Join(p.Hashes, ","), "", "", ""}
+		if p.Read > 0 {
+			row[3] = fmt.Sprintf("%.1f%%", 100*float64(p.Forwarded)/float64(p.Read))
+		}
+		if p.Skew > 0 {
+			row[4], row[5] = fmt.Sprintf("%.2f", p.Skew), p.Busiest
+		}
+		return row
+	})
 	section(c, "INPUT PARTITION COMMITTED END LAG WATERMARK NOTES", d.Inputs, func(in admin.Input) []any {
 		return []any{
 			in.Topic, in.Partition, offset(in.Committed), in.End, in.Lag, watermark(in.Watermark),
-			notes(map[string]bool{"repartition": in.Repartition, "idle": in.Idle, "time has ended": in.Closed}),
+			notes(map[string]bool{"repartition": in.Repartition && !in.Forward, "forward": in.Forward, "idle": in.Idle, "time has ended": in.Closed}),
 		}
 	})
 	section(c, "INTERNAL KIND NAME PARTITIONS NOTES", d.Internal, func(t admin.InternalTopic) []any {

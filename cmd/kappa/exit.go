@@ -92,7 +92,7 @@ func exitCode(err error) int {
 		return exitUnreachable
 	case is(admin.ErrNotFound, kappa.ErrMissingTopic):
 		return exitNotFound
-	case is(admin.ErrRunning, kappa.ErrUnfinished, admin.ErrShared, admin.ErrOccupied, admin.ErrUndecided):
+	case is(admin.ErrRunning, kappa.ErrUnfinished, admin.ErrShared, admin.ErrOccupied, admin.ErrUndecided, admin.ErrUnplaced, admin.ErrUnsettled):
 		return exitRefused
 	case is(errClosedPipe):
 		return exitClosedPipe

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
+	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/outbox"
 	"github.com/kappa/kappa/internal/kafka/wire"
@@ -80,11 +80,11 @@ func (l *loader) describe(ctx context.Context) error {
 // chooseHash takes the named partitioner, or else the one that has placed the topic's records. Any other
 // would split a key between partitions.
 func (l *loader) chooseHash(ctx context.Context, name string) error {
-	switch i := slices.IndexFunc(topics.Hashes, func(h partitioner.Partitioner) bool { return h.Name() == name }); {
-	case i >= 0:
-		l.hash = topics.Hashes[i]
+	switch hash, ok := flow.HashNamed(name); {
+	case ok:
+		l.hash = hash
 	case name != "":
-		return usagef("--partitioner is %q; give %s", name, hashNames)
+		return usagef("--partitioner is %q; give %s", name, flow.HashNames())
 	case l.exists && l.Partitions > 1:
 		sample, err := topics.SampleKeys(ctx, l.client, l.Topic, l.Partitions)
 		if err != nil {
@@ -98,8 +98,6 @@ func (l *loader) chooseHash(ctx context.Context, name string) error {
 	l.Partitioner = l.hash.Name()
 	return nil
 }
-
-const hashNames = "murmur2, fnv1a or consistent-crc32"
 
 func recordOf(line jsonl.Line, now time.Time) wire.Record {
 	r := wire.Record{Value: []byte(strings.TrimSpace(line.Text)), Time: cmp.Or(line.At, now).UnixMilli()}

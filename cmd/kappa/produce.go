@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/tool/jsonl"
 	"github.com/kappa/kappa/partitioner"
@@ -50,7 +51,7 @@ field is missing or null get a null key, are counted, and go to each partition i
 	})
 	cmd.Flags().StringVar(&o.key, "key", "", "the top-level `FIELD` with each record's key (default: null keys)")
 	cmd.Flags().StringVar(&o.time, "time", "", "the top-level `FIELD` with its event time, as RFC 3339 or epoch milliseconds (default: now)")
-	cmd.Flags().StringVar(&o.partitioner, "partitioner", "", "the `HASH` that places keys: "+hashNames+" (default: as in the topic)")
+	cmd.Flags().StringVar(&o.partitioner, "partitioner", "", "the `HASH` that places keys: "+flow.HashNames()+" (default: as in the topic)")
 	cmd.Flags().Int32Var(&o.partitions, "partitions", 0, fmt.Sprintf("the `NUMBER` of partitions of a new topic (default %d)", defaultPartitions))
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "write lines as they come from a pipe, without checking the rest first")
 	return cmd

@@ -102,7 +102,7 @@ in KAPPA_SASL_PASSWORD, or in the file that --sasl-password-file names.`,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Applications:", c.appsCommand(), c.describeCommand(), c.waitCommand(), c.resetCommand(), c.deleteCommand(), c.importCommand())
+	group("Applications:", c.appsCommand(), c.describeCommand(), c.waitCommand(), c.resetCommand(), c.rescaleCommand(), c.deleteCommand(), c.importCommand())
 	group("Topics:", c.produceCommand(), c.consumeCommand(), c.deadLettersCommand(), c.copyCommand(), c.diffCommand())
 	group("Development:", c.brokerCommand())
 	return root

@@ -25,7 +25,7 @@ func TestTheStory(t *testing.T) {
 	require.Len(t, steps, 6)
 	assert.Contains(t, steps[0], "bakery 770\n bookshop 6650\n florist 6500\n grocer 2105")
 	assert.Contains(t, steps[2], "int64\n bookshop 7640 2840\n florist 6500 3500\n 2 keys the same, 2 changed")
-	assert.Contains(t, steps[4], "execute\n deleted ID-takings-changelog\n deleted ID-set-aside\n deleted ID-control")
+	assert.Contains(t, steps[4], "execute\n deleted ID-ID-receipts-forward\n deleted ID-takings-changelog\n deleted ID-set-aside\n deleted ID-control")
 	assert.Contains(t, steps[5], "bakery 1370\n bookshop 2840\n florist 3500\n grocer 1275")
 
 	groups, err := kafkatest.Admin(t, brokers).ListGroups(ctx)

@@ -44,9 +44,18 @@ function placement(view, application) {
   ];
 }
 
+function keyRow(view, k) {
+  return [
+    short(view, k.sub), whole(k.tasks), k.hashes.join(', '),
+    k.read ? `${(100 * k.forwarded / k.read).toFixed(1)}%` : '–',
+    k.skew ? `${k.skew.toFixed(2)} × the mean, in task ${k.busiest}` : '–',
+  ];
+}
+
 function showPlacement(view, application) {
   const known = application && !application.error && view.graph;
   fill(byID('placement'), known ? placement(view, application) : empty(application?.error ? `Not known: ${application.error}.` : 'Asking the brokers…'));
+  fill(byID('keys'), !!view.keys && table(['State', 'Tasks', 'Hash', 'Forwarded', 'Skew'], view.keys.map(k => keyRow(view, k))));
   fill(byID('laggards'), !!view.lag?.laggards && html('p', {class: 'foot key'}, 'Furthest behind',
     view.lag.laggards.map(l => html('span', {}, named(view, `${l.topic}/${l.partition}`), html('b', {}, compact(l.lag))))));
 }

@@ -101,7 +101,6 @@ func Read[K, V any](n *plan.Node, t *plan.Table[K, V]) {
 	}
 	t.Materialize()
 	n.Read(t.Changes.Port.Node)
-	ExpectPlaced(t.Changes.Port.Node)
 }
 
 // Loaded returns a row's value without copying it, for rows that are replaced and never
@@ -120,17 +119,6 @@ func Replace[V any](rows *state.Section[V], key []byte, time int64, v serde.Opti
 		rows.Put(key, time, v.Value)
 	} else {
 		rows.Delete(string(key))
-	}
-}
-
-// ExpectPlaced has the topics that feed n, without a repartition, check that their keys
-// are where their partitioner would put them. A join silently misses those that are not.
-func ExpectPlaced(n *plan.Node) {
-	if n.Source != nil {
-		n.Source.CheckPlacement = true
-	}
-	for _, in := range n.Inputs {
-		ExpectPlaced(in)
 	}
 }
 

@@ -65,7 +65,7 @@ func (in *Input) mayDelete() bool {
 }
 
 // ahead is the reading of a table's input beyond its turn. Its records then go only to the
-// table's store of first rows, and no other input is read meanwhile.
+// table's store of first rows, or to the tasks of their keys, and no other input is read meanwhile.
 type ahead struct {
 	input *Input
 	// to is the offset at which it ends, or -1 until a Feed has told the partition's end.
@@ -116,12 +116,9 @@ func (t *Task) readAhead() (bool, error) {
 
 // deliverAhead passes over a record that is bad. It is dealt with when its turn comes.
 func (in *Input) deliverAhead() error {
-	r, m := &in.records[0], &in.meta
-	if r.Offset >= in.mark.Ahead {
+	if r := &in.records[0]; r.Offset >= in.mark.Ahead {
 		if in.decode(r) == nil {
-			m.Ahead, m.Origin, m.LogOrigin = true, m.Time, m.Time
-			err := in.reader.Deliver(m)
-			if m.Ahead = false; err != nil {
+			if err := in.handleAhead(r); err != nil {
 				return err
 			}
 		}
@@ -132,4 +129,21 @@ func (in *Input) deliverAhead() error {
 	}
 	in.dropHead()
 	return nil
+}
+
+func (in *Input) handleAhead(r *wire.Record) (err error) {
+	m, mark := &in.meta, &in.mark
+	if w := &mark.AheadWatermark.Value; in.spec.Writer == nil && mark.AheadWatermark.Valid && in.setOrigins(r, max(mark.Watermark, *w), max(mark.LogWatermark, *w)) {
+		*w = max(*w, in.shownTime(r)-in.timing.Delay)
+	}
+	switch {
+	case in.sentBeforeRescale(r):
+	case m.Misplaced:
+		err = in.forward(r)
+	case in.spec.Node.ReadsAhead:
+		m.Ahead, m.Origin, m.LogOrigin = true, m.Time, m.Time
+		err = in.reader.Deliver(m)
+		m.Ahead = false
+	}
+	return err
 }

@@ -25,6 +25,8 @@ func (e *environment) Pause(ctx context.Context, node string, attempt int, d tim
 	return retry.Sleep(ctx, d)
 }
 
+func (e *environment) Hold() { e.deferrals++ }
+
 func (e *environment) Defer(m *flow.Meta) flow.Resume {
 	kept := (*Task)(e).handling(m)
 	if kept != nil {

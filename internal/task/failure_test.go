@@ -16,6 +16,7 @@ import (
 	"github.com/kappa/kappa/kappatest"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/store"
@@ -90,6 +91,8 @@ func tryMap(s stream, check func(string) error) stream {
 // mishap is a topology in which the record "b=bad@2" fails. Its steps write
 // "a=1" and "c=3" to out.
 type mishap struct {
+	// keyed says that its steps keep state by key.
+	keyed bool
 	cause string
 	steps func(stream)
 	// source and spoil, if set, alter the input topic and the bad record.
@@ -143,7 +146,7 @@ var skippable = map[string]mishap{
 		_, rest := s.Branch(func(k, v string) bool { return explode(k, v) == "" })
 		rest.To(out)
 	}},
-	"failing processor": {cause: "a bad value", steps: func(s stream) {
+	"failing processor": {keyed: true, cause: "a bad value", steps: func(s stream) {
 		process(s, func(_ *store.KeyValues[string, string], send forward, r record) error {
 			if err := refuse(r.Value); err != nil {
 				return err
@@ -154,10 +157,10 @@ var skippable = map[string]mishap{
 	"unencodable value": {cause: "encoding the value: a bad value", steps: func(s stream) { s.To(withValues(guarded{refuse, pass})(out)) }},
 	"oversized record":  {cause: "raise the topic's max.message.bytes", steps: func(s stream) { kstream.MapValues(s, inflate).To(out) }},
 	"oversized key": {
-		cause: "key by a hash", spoil: func(r *record) { r.Key = huge[:store.MaxKeySize+1] },
+		keyed: true, cause: "key by a hash", spoil: func(r *record) { r.Key = huge[:store.MaxKeySize+1] },
 		steps: func(s stream) { kstream.Reduce(kstream.GroupByKey(s), "latest", explode).To(out) },
 	},
-	"oversized store entry": {cause: "spread the value", steps: func(s stream) {
+	"oversized store entry": {keyed: true, cause: "spread the value", steps: func(s stream) {
 		process(s, func(kv *store.KeyValues[string, string], send forward, r record) error {
 			if err := kv.Put(r.Key, inflate(r.Key, r.Value)); err != nil {
 				return err
@@ -165,6 +168,20 @@ var skippable = map[string]mishap{
 			return send(r)
 		}).To(out)
 	}},
+}
+
+// forwarded is how many of the three records go to another task.
+func (m mishap) forwarded(repartition bool) (n int64) {
+	records := topotest.Records("a", "b", "c")
+	if m.spoil != nil {
+		m.spoil(&records[1])
+	}
+	for _, r := range records {
+		if m.keyed && !repartition && partitioner.Murmur2().Partition([]byte(r.Key), 2) != 1 {
+			n++
+		}
+	}
+	return n
 }
 
 // run pipes the three records within one commit.
@@ -228,7 +245,7 @@ func TestSkip(t *testing.T) {
 		require.NoError(t, d.Restart())
 		topotest.Expect(t, d, out, "a=1", "c=3")
 		topotest.Expect(t, d, dead)
-		require.Equal(t, processor.Counts{Read: 3, Written: 2, Skipped: 1}, d.Counts())
+		require.Equal(t, processor.Counts{Read: 3, Written: 2, Skipped: 1, Misplaced: m.forwarded(repartition)}, d.Counts())
 	})
 }
 
@@ -237,7 +254,7 @@ func TestDeadLetter(t *testing.T) {
 		d, bad, err := m.run(t, processor.DeadLetter, repartition)
 		require.NoError(t, err)
 		topotest.Expect(t, d, out, "a=1", "c=3")
-		require.Equal(t, processor.Counts{Read: 3, Written: 2, DeadLettered: 1}, d.Counts())
+		require.Equal(t, processor.Counts{Read: 3, Written: 2, DeadLettered: 1, Misplaced: m.forwarded(repartition)}, d.Counts())
 
 		letters := topotest.Outputs(t, d, dead)
 		require.Equal(t, []string{bad.Key + "=bad"}, topotest.Strings(letters))

@@ -116,9 +116,12 @@ func (c *crowd) write(shard int, changes []state.Change) {
 	}))
 }
 
+// local returns the input with no forward topic, so that one task is all there is to it.
+func local(top *topology.Topology) stream { return kstream.From(top, in).AssumePartitioned() }
+
 // sides splits the input by the first letter of its values.
 func sides(top *topology.Topology) (left, right stream) {
-	all := kstream.From(top, in)
+	all := local(top)
 	return all.Filter(func(_, v string) bool { return v[0] == 'l' }), all.Filter(func(_, v string) bool { return v[0] == 'r' })
 }
 
@@ -179,7 +182,7 @@ func TestTooManyPairsAreLaidToTheRecordThatMadeThem(t *testing.T) {
 
 func TestAFanOutThatChangesTooMuchStateIsRefused(t *testing.T) {
 	top := topology.New()
-	process(kstream.FlatMapValuesSeq(kstream.From(top, in), func(_, v string) iter.Seq[string] {
+	process(kstream.FlatMapValuesSeq(local(top), func(_, v string) iter.Seq[string] {
 		n, _ := strconv.Atoi(v)
 		return numbers(n)
 	}), func(rows *store.KeyValues[string, string], _ forward, r record) error { return rows.Put(r.Value, "") })

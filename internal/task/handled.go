@@ -48,7 +48,9 @@ func (h *handled) original() (r wire.Record, err error) {
 	}
 	var m flow.Meta
 	if value, err := envelope.Open(r.Value, &m); err == nil {
-		r.Value, r.Time = value, m.Time
+		if r.Value, r.Time = value, m.Time; h.in.spec.Forward {
+			r.Time = m.Written
+		}
 	}
 	return r, nil
 }

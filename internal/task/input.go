@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/serde"
 )
 
 // Input is one partition that a task reads.
@@ -52,6 +53,10 @@ type Input struct {
 	table bool
 	// readers are the inputs that look rows up in this one's table, if that is read ahead.
 	readers []*Input
+	// awaitedAhead says that the lookups of other tasks may be waiting for the records that it forwards.
+	awaitedAhead bool
+	// after is the forward topic whose first records go before this input's, if there is one.
+	after *Input
 	// loadTo is the offset up to which the input goes before all others, or -1 until that is known.
 	loadTo int64
 	// bound is where a bounded run stops. With closes, time ends there.
@@ -71,7 +76,16 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 		Partition: part, task: t, spec: spec, topicID: flow.TopicID(part.Topic), timing: spec.Node.Source.Timing,
 		mark: cfg.Marks[part], end: -1, bound: eventtime.End, active: t.now, early: eventtime.Unknown, table: spec.Node.Source.Table,
 	}
-	in.awaitUpstream()
+	if !spec.Forward {
+		in.awaitUpstream()
+	}
+	if spec.Writer == nil && t.sub.Forwards(spec.Node) && !in.mark.AheadWatermark.Valid {
+		// What was read ahead has not been forwarded.
+		in.mark.Ahead, in.mark.AheadWatermark = 0, serde.Some(eventtime.Unknown)
+	}
+	if !t.sub.Forwards(spec.Node) {
+		in.mark.AheadWatermark, in.mark.Rescaled = serde.Optional[int64]{}, progress.Sent{}
+	}
 	in.fed, in.head = in.mark.Next, handled{in: in, meta: &in.meta}
 	if spec.Node.Source.First {
 		in.loadTo = -1
@@ -82,7 +96,10 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 	if cfg.Bounds != nil || !spec.Timed {
 		in.timing.Idle = 0
 	}
-	in.mark.Idle = in.mark.Idle && in.timing.Idle > 0
+	if in.mark.Idle = in.mark.Idle && in.timing.Idle > 0; spec.Forward {
+		// It is idle when the partitions of its source are.
+		in.timing.Idle = 0
+	}
 	return in
 }
 
@@ -127,7 +144,7 @@ func (in *Input) Done() bool { return in.fed >= in.bound }
 // partition with the given last stable offset and high watermark.
 func (in *Input) Feed(s wire.Supply, next, stable, high int64) {
 	in.rest, in.fed, in.end, in.high, in.fedAt = s, min(next, in.bound), stable, max(in.high, high), eventtime.End
-	if in.loadTo < 0 {
+	if in.loadTo < 0 && !in.spec.Forward {
 		in.loadTo = high
 	}
 	in.refill()
@@ -143,7 +160,7 @@ func (in *Input) refill() {
 }
 
 // SkipsLost reports that the input's topic allows [Input.Skip].
-func (in *Input) SkipsLost() bool { return in.spec.Node.Source.SkipLost }
+func (in *Input) SkipsLost() bool { return in.spec.Node.Source.SkipLost && !in.spec.Forward }
 
 // Skip moves a hungry input on to an offset, or to its bound if that comes first, because
 // the records before it are gone. It counts the offsets passed over, and never moves back.
@@ -156,15 +173,21 @@ func (in *Input) Skip(to int64) {
 
 // before reports whether in's decoded record goes before other's.
 func (in *Input) before(other *Input) bool {
-	if loading := in.records[0].Offset < in.loadTo; loading != (other.records[0].Offset < other.loadTo) {
+	if loading := in.loading(); loading != other.loading() {
 		return loading
 	}
 	return in.turn < other.turn || in.turn == other.turn && in.table && !other.table
 }
 
-// awaited reports that records are on their way, or may be.
+// loading reports that the decoded record goes before those of inputs that are not.
+func (in *Input) loading() bool {
+	return in.loadTo < 0 || in.records[0].Offset < in.loadTo
+}
+
+// awaited reports that records are on their way, or may be. A task does not wait here for what has yet
+// to be forwarded, as that may be its own to do.
 func (in *Input) awaited() bool {
-	return !in.Done() && (in.end < 0 || in.fed < max(in.end, in.backlogEnd) || in.backlog.Pending())
+	return !in.Done() && (in.end < 0 || in.fed < max(in.end, in.backlogEnd) || in.backlog.Pending() && !in.spec.Forward)
 }
 
 // peek decodes the next record that is not skipped, if there is one.
@@ -205,28 +228,40 @@ func (in *Input) decode(r *wire.Record) error {
 	return in.reader.Decode(r, &in.meta)
 }
 
-// deliver sends the decoded record through the topology.
-func (in *Input) deliver() error {
-	m, mark := &in.meta, &in.mark
-	untimed := in.untimed(&in.records[0])
-	if in.spec.Writer == nil {
-		if untimed {
-			// It is where the log has it, and so not late.
-			m.Time = max(m.Time, mark.LogWatermark)
-		}
-		m.Origin, m.LogOrigin = max(m.Time, mark.Watermark), max(m.Time, mark.LogWatermark)
-	}
+// deliver sends the decoded record through the topology, or to the task of its key.
+func (in *Input) deliver() (err error) {
+	r, m, mark := &in.records[0], &in.meta, &in.mark
+	moves := in.spec.Writer == nil && in.setOrigins(r, mark.Watermark, mark.LogWatermark)
 	before := in.task.effects()
 	in.begin()
-	if err := in.finish(in.reader.Deliver(m), before); err != nil {
+	switch {
+	case in.sentBeforeRescale(r):
+	case !m.Misplaced:
+		err = in.reader.Deliver(m)
+	case r.Offset >= mark.Ahead:
+		err = in.forward(r)
+	}
+	if err := in.finish(err, before); err != nil {
 		return err
 	}
-	if in.spec.Writer == nil && !m.NullValue && !untimed {
+	if moves {
 		mark.LogWatermark = max(mark.LogWatermark, in.turn-in.timing.Delay)
 		mark.Watermark = max(mark.Watermark, mark.LogWatermark)
 	}
 	in.pop()
 	return nil
+}
+
+// setOrigins completes a decoded record of the user's topic, given the watermarks before it. It
+// reports whether the record moves them.
+func (in *Input) setOrigins(r *wire.Record, watermark, logWatermark int64) bool {
+	m, untimed := &in.meta, in.untimed(r)
+	if untimed {
+		// It is where the log has it, and so not late.
+		m.Time = max(m.Time, logWatermark)
+	}
+	m.Origin, m.LogOrigin = max(m.Time, watermark), max(m.Time, logWatermark)
+	return !m.NullValue && !untimed
 }
 
 func (in *Input) begin() {
@@ -251,7 +286,9 @@ func (in *Input) finish(err error, effectsBefore uint64) error {
 func (in *Input) pop() {
 	if in.spec.Writer == nil {
 		in.node.Counts[flow.Read]++
+		in.task.read++
 	}
+	in.mark.Records++
 	in.mark.Next, in.mark.Idle = in.records[0].Offset+1, false
 	in.active = in.task.now
 	in.dropHead()

@@ -6,6 +6,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/serde"
 )
 
 // maxOffers bounds the watermarks that wait for a backlog to be read. Beyond it,
@@ -67,7 +68,7 @@ func (in *Input) findTimed() {
 // progress returns the input's part in its node's.
 func (in *Input) progress() flow.Progress {
 	p := flow.Progress{Watermark: in.mark.Watermark, LogWatermark: in.mark.LogWatermark, Idle: in.mark.Idle && in.atEnd()}
-	if in.spec.Writer != nil {
+	if in.spec.Writer != nil && !in.spec.Forward {
 		p.LogWatermark = p.Watermark
 	}
 	return p
@@ -85,18 +86,33 @@ func (in *Input) hear(news *progress.News) {
 	}
 	if in.backlog.Pending() {
 		in.backlog.Hear(news)
-		in.high, in.backlogEnd = max(in.high, high), high
+		if in.high, in.backlogEnd = max(in.high, high), high; in.loadTo < 0 && in.spec.Forward && !in.backlog.Pending() {
+			in.loadTo = high
+		}
+	} else if in.awaitedAhead {
+		in.high = max(in.high, high)
 	}
 	offered, ok := news.Offer(in.task.sub.Flow, in.spec)
+	if ok && in.spec.Forward && !offered.Idle {
+		in.wake()
+	}
 	switch n := len(in.offers); {
-	case !ok || offered.Watermark <= in.mark.Watermark && offered.Early <= max(in.early, in.mark.Watermark):
+	case !ok || !offered.Moves(in.spec, &in.mark, in.early):
 	case in.spec.Writer == nil:
 		in.follow(offered.Watermark, high, news.Now)
-	case n > 0 && offered.Watermark <= in.offers[n-1].Watermark && offered.Early <= in.offers[n-1].Early:
+	case n > 0 && offered == in.offers[n-1].Offer:
 	case n == maxOffers:
 		in.offers[n-1] = offer{offered, high}
 	default:
 		in.offers = append(in.offers, offer{offered, high})
+	}
+}
+
+// wake ends the idleness of a forward topic at once, where it begins only when that has been read far enough.
+func (in *Input) wake() {
+	in.task.changed, in.mark.Idle = in.task.changed || in.mark.Idle, false
+	for i := range in.offers {
+		in.offers[i].Idle = false
 	}
 }
 
@@ -133,7 +149,13 @@ func (in *Input) settle() {
 		m.Next = in.fed
 	}
 	for len(in.offers) > 0 && in.offers[0].offset <= m.Next {
-		m.Watermark, in.early, in.offers = max(m.Watermark, in.offers[0].Watermark), max(in.early, in.offers[0].Early), in.offers[1:]
+		o := in.offers[0]
+		if m.Watermark, in.early, in.offers = max(m.Watermark, o.Watermark), max(in.early, o.Early), in.offers[1:]; in.spec.Forward {
+			m.LogWatermark, m.Idle = max(m.LogWatermark, o.LogWatermark), o.Idle
+		}
+	}
+	if m.Early = (serde.Optional[int64]{}); in.early > m.Watermark && in.spec.Writer == nil && in.task.sub.Forwards(in.spec.Node) {
+		m.Early = serde.Some(in.early)
 	}
 	if in.closes && m.Next >= in.bound {
 		m.Watermark, m.LogWatermark = eventtime.End, eventtime.End
@@ -142,7 +164,7 @@ func (in *Input) settle() {
 		m.Behind = len(in.records) > 0 || !in.Done() && in.fed < in.end
 	}
 	m.Idle = m.Idle && len(in.records) == 0 && in.fed >= in.high || in.idleAt() <= in.task.now
-	if m.Next != was.Next || m.Watermark != was.Watermark || m.Behind != was.Behind || m.Idle != was.Idle {
+	if m.Next != was.Next || m.Watermark != was.Watermark || m.Behind != was.Behind || m.Idle != was.Idle || m.Early != was.Early || m.LogWatermark != was.LogWatermark {
 		in.task.changed = true
 	}
 }

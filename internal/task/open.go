@@ -81,7 +81,7 @@ func (t *Task) open(cfg Config) error {
 	}
 	flow.Share(shared)
 
-	readers := map[*plan.Node]plan.Reader{}
+	wirings := map[*plan.Node]*plan.Wiring{}
 	for _, spec := range slices.Backward(t.sub.Nodes) {
 		w := &plan.Wiring{Node: &nodes[spec].Node, Spec: spec, Plan: p, Sub: t.sub, Outbox: t.ws.outbox}
 		w.Node.Enter()
@@ -91,29 +91,45 @@ func (t *Task) open(cfg Config) error {
 		if t.err != nil {
 			return t.err
 		}
-		readers[spec] = w.Reader
+		wirings[spec] = w
 	}
 
 	for spec, part := range p.Inputs(t.sub, t.id.Partition) {
 		in := newInput(t, spec, part, cfg)
-		in.node, in.reader = nodes[spec.Node], readers[spec.Node]
-		in.node.source = in
-		t.inputs = append(t.inputs, in)
+		reader, err := wirings[spec.Node].NewReader(spec)
+		if err != nil {
+			return fmt.Errorf("starting node %q: %w", spec.Node.Name, err)
+		}
+		in.node, in.reader = nodes[spec.Node], reader
+		in.node.sources, t.inputs = append(in.node.sources, in), append(t.inputs, in)
 		t.changed = t.changed || in.mark.Busy
 	}
-	for _, in := range t.inputs {
-		for _, table := range t.inputs {
-			if slices.Contains(in.spec.Tables, table.spec.Topic) {
-				in.lookups = append(in.lookups, lookup{table: table})
-				if table.table = true; table.spec.Node.ReadsAhead {
-					table.readers = append(table.readers, in)
-				}
-			}
-		}
-	}
+	t.linkInputs()
+	t.beginForwarding(cfg.Marks)
 	// A processor's constructor may have changed a store.
 	t.changed = t.changed || slices.ContainsFunc(t.stores, func(s *state.Store) bool { return s.Writes() > 0 })
 	return nil
+}
+
+// linkInputs tells each input which others it has to wait for.
+func (t *Task) linkInputs() {
+	for _, in := range t.inputs {
+		for _, other := range in.node.sources {
+			if other != in && other.mark.First > other.mark.Next {
+				in.after = other
+			}
+		}
+		for _, table := range t.inputs {
+			if !slices.Contains(in.spec.Tables, table.spec.Node) {
+				continue
+			}
+			in.lookups = append(in.lookups, lookup{table: table})
+			table.awaitedAhead = table.spec.Writer == nil && t.sub.Forwards(table.spec.Node)
+			if table.table = true; table.spec.Node.ReadsAhead {
+				table.readers = append(table.readers, in)
+			}
+		}
+	}
 }
 
 // committedTime returns one of the times of the task's last commit. Its Value is Unknown if there is none.

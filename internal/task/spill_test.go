@@ -100,7 +100,7 @@ func TestALargeFanOutIsSpilledInBoundedParts(t *testing.T) {
 	for name, fanOut := range fanOuts(n) {
 		t.Run(name, func(t *testing.T) {
 			top := topology.New()
-			fanOut(kstream.From(top, in)).To(out)
+			fanOut(local(top)).To(out)
 			next := 0
 			check := func(batches []wire.Batch) error {
 				for _, r := range batch.Batch(batches[0].Encoded).Records() {
@@ -135,7 +135,7 @@ func TestAFailedSpillIsNoBadRecord(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			top := topology.New()
 			top.OnBadRecord(func(*processor.RecordError) processor.Action { return processor.Skip })
-			fanOut(kstream.From(top, in)).To(out)
+			fanOut(local(top)).To(out)
 			w, tk := open(t, top, spillingHost{host{t.Context()}, func([]wire.Batch) error { return errDown }})
 			feed(tk, "a")
 			_, err := tk.Step(0, 10)

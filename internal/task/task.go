@@ -17,12 +17,19 @@ type Task struct {
 	sub    *plan.Sub
 	nodes  []*node // each after its inputs
 	inputs []*Input
+	// live are the inputs that may have a record in the current step.
+	live   []*Input
 	stores []*state.Store
 	lead   lead
 	ahead  ahead
 	bounds *progress.Bounds
 	// asking says that an input has begun to await its upstream.
 	asking bool
+
+	// paused is what Paused reported when the step began.
+	paused bool
+	// read counts the records that the step has taken from the user's topics.
+	read int
 
 	now int64
 	// due is when the wall clock next gives a node work.
@@ -54,8 +61,8 @@ type raise struct {
 type node struct {
 	flow.Node
 	inputs []*node
-	// source is the partition that the node reads, if it does.
-	source *Input
+	// sources are the partitions that the node reads, if it does.
+	sources []*Input
 	// These name its times in the task's marks, and are 0 for those that it does not have.
 	watermarkID, earlyID, closedID uint32
 	// early is as in flow.Node.
@@ -135,11 +142,10 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 			return 0, err
 		}
 	}
-	if t.Paused() {
-		limit = 0
-	} else if t.pausable() {
+	if t.paused, t.read = t.Paused(), 0; !t.paused && t.pausable() {
 		limit = int(min(int64(limit), t.ws.limits.Lead-t.lead.records()+stepSize))
 	}
+	t.findLive()
 	t.ws.beginRun()
 	for taken < limit && !t.ws.mustPause() {
 		ok, err := t.take()
@@ -155,12 +161,24 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 		in.settle()
 	}
 	if t.pausable() {
-		t.lead.note(t.watermark(), taken)
+		t.lead.note(t.watermark(), t.read)
 	}
 	if err := t.advance(false); err != nil {
 		return taken, err
 	}
 	return taken, t.tick()
+}
+
+// findLive leaves out the inputs that have nothing to read. In a paused task it also leaves out the
+// user's topics, unless lookups need the others to keep in step with them.
+func (t *Task) findLive() {
+	t.live = t.live[:0]
+	for _, in := range t.inputs {
+		empty := len(in.records) == 0 && !in.awaited() && in.failure == nil && t.ahead.input != in
+		if waits := t.paused && in.spec.Writer == nil && len(in.lookups) == 0 && !in.table; !empty && !waits {
+			t.live = append(t.live, in)
+		}
+	}
 }
 
 // take handles one record, if there is one whose turn it is.
@@ -169,11 +187,16 @@ func (t *Task) take() (bool, error) {
 		return t.readAhead()
 	}
 	switch in, err := t.next(); {
-	case in == nil:
+	case err != nil:
 		return false, err
+	case in == nil || t.paused && in.spec.Writer == nil:
 	case (len(in.lookups) == 0 || in.mayLookUp()) && (len(in.readers) == 0 || in.mayDelete()):
 		return true, in.deliver()
-	case t.ahead.input != nil:
+	}
+	if t.ahead.input == nil {
+		t.forwardAhead()
+	}
+	if t.ahead.input != nil {
 		return t.readAhead()
 	}
 	return false, nil
@@ -184,7 +207,10 @@ func (t *Task) take() (bool, error) {
 // depend on which fetch returns first.
 func (t *Task) next() (*Input, error) {
 	var first *Input
-	for _, in := range t.inputs {
+	for _, in := range t.live {
+		if in.after != nil && in.after.mark.Next < in.after.mark.First {
+			continue
+		}
 		ok, err := in.peek()
 		switch {
 		case err != nil:
@@ -203,16 +229,10 @@ func (t *Task) advance(flush bool) error {
 	t.ws.beginRun()
 	t.busy = false
 	for _, n := range t.nodes {
-		// A source with fewer partitions than there are tasks holds nothing back.
-		all := flow.Progress{Watermark: eventtime.End, LogWatermark: eventtime.End, Idle: true}
-		early := eventtime.End
-		if n.source != nil {
-			all, early = n.source.progress(), n.source.early
-		}
+		all, early := t.sourceProgress(n)
 		for i, in := range n.inputs {
 			n.Inputs[i] = flow.Progress{Watermark: in.watermark, LogWatermark: in.logWatermark, Idle: in.idle}
-			all = flow.Progress{Watermark: min(all.Watermark, in.watermark), LogWatermark: min(all.LogWatermark, in.logWatermark), Idle: all.Idle && in.idle}
-			early = min(early, max(in.early, in.watermark))
+			all, early = lowest(all, n.Inputs[i]), min(early, max(in.early, in.watermark))
 		}
 		watermark := all.Watermark
 		n.Early = early
@@ -270,23 +290,24 @@ func (t *Task) effects() uint64 {
 	return n
 }
 
-// watermark is the lowest of the inputs whose time matters.
+// watermark is the lowest of the user's partitions whose time matters.
 func (t *Task) watermark() int64 {
 	watermark := eventtime.End
 	for _, in := range t.inputs {
-		if in.spec.Timed {
+		if in.spec.Timed && in.spec.Writer == nil {
 			watermark = min(watermark, in.mark.Watermark)
 		}
 	}
 	return watermark
 }
 
-// pausable reports whether reading ahead would pile up state behind a
-// repartition. A task that reads one never pauses: it is what drains the pile.
+// pausable reports whether reading ahead would pile up state, which waits for the watermarks of other
+// tasks. A task that reads a repartition never pauses: it is what drains the pile.
 func (t *Task) pausable() bool {
-	return t.ws.limits.Lead > 0 && len(t.sub.Flow.Subs) > 1 && !t.sub.Unpaused &&
+	return t.ws.limits.Lead > 0 && !t.sub.Unpaused &&
+		(len(t.sub.Flow.Subs) > 1 || slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Forward })) &&
 		slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Timed }) &&
-		!slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Writer != nil })
+		!slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Writer != nil && !in.spec.Forward })
 }
 
 // Paused reports that the task waits for slower source partitions.

@@ -1,11 +1,13 @@
-// Package envelope is the format of a value in a repartition topic:
+// Package envelope is the format of a value in a repartition or forward topic:
 //
 //	byte     version, 1
-//	byte     flags: 1 the value is null, 2 a log origin follows, 4 a source follows
+//	byte     flags: 1 the value is null, 2 a log origin follows, 4 a source follows,
+//	         8 a timestamp follows, 16 the value is several records combined
 //	uvarint  event time
 //	uvarint  origin - event time
 //	uvarint  origin - log origin                        (flag 2)
 //	uint32, uvarint, uvarint  topic ID, partition, offset  (flag 4)
+//	varint   timestamp in the source - event time       (flag 8)
 //	the value's own bytes
 //
 // The record's key and headers are the user's. Its Kafka timestamp is the time
@@ -29,14 +31,31 @@ const (
 	hasLogOrigin
 	hasSource
 
-	knownFlags = nullValue | hasLogOrigin | hasSource
+	hasWritten
+	combined
+	// KnownFlags are those that [Open] accepts.
+	KnownFlags = nullValue | hasLogOrigin | hasSource | hasWritten | combined
 )
 
-// Append appends the envelope's head. Unless null, the value's bytes go after it.
-func Append(dst []byte, m *flow.Meta, null bool) []byte {
+// Content says what an envelope holds, besides the times and the source.
+type Content struct {
+	// Null says that no value follows, and Combined that it stands for several records.
+	Null, Combined bool
+	// Written has it carry [flow.Meta.Written].
+	Written bool
+}
+
+// Append appends the envelope's head. Unless the value is null, its bytes go after it.
+func Append(dst []byte, m *flow.Meta, c Content) []byte {
 	var flags byte
-	if null {
+	if c.Null {
 		flags |= nullValue
+	}
+	if c.Combined {
+		flags |= combined
+	}
+	if c.Written && m.Written != m.Time {
+		flags |= hasWritten
 	}
 	if m.LogOrigin != m.Origin {
 		flags |= hasLogOrigin
@@ -54,10 +73,16 @@ func Append(dst []byte, m *flow.Meta, null bool) []byte {
 		dst = binary.AppendUvarint(dst, uint64(m.Source.Partition))
 		dst = binary.AppendUvarint(dst, uint64(m.Source.Offset))
 	}
+	if flags&hasWritten != 0 {
+		dst = binary.AppendVarint(dst, m.Written-m.Time)
+	}
 	return dst
 }
 
-var errDamaged = errors.New("the value is not a repartition envelope; only this application may write to its repartition topics")
+// Combined reports whether an envelope that [Open] has accepted stands for several records.
+func Combined(src []byte) bool { return src[1]&combined != 0 }
+
+var errDamaged = errors.New("the value is not a repartition envelope; only this application may write to its internal topics")
 
 // Open sets m's times and source, and returns the value's bytes: nil for a null.
 func Open(src []byte, m *flow.Meta) ([]byte, error) {
@@ -80,13 +105,17 @@ func Open(src []byte, m *flow.Meta) ([]byte, error) {
 		source = flow.Position{Topic: topic, Partition: int32(partition), Offset: offset}
 		r.bad = r.bad || topic == 0 || partition > math.MaxInt32
 	}
-	if flags&^knownFlags != 0 || flags&nullValue != 0 && len(r.rest) > 0 {
+	written := time
+	if flags&hasWritten != 0 {
+		written += r.signed()
+	}
+	if flags&^KnownFlags != 0 || flags&nullValue != 0 && len(r.rest) > 0 {
 		return nil, errDamaged
 	}
 	if r.bad || time > eventtime.Max || origin < time || logOrigin < time {
 		return nil, errDamaged
 	}
-	m.Time, m.Origin, m.LogOrigin, m.Source = time, origin, logOrigin, source
+	m.Time, m.Origin, m.LogOrigin, m.Written, m.Source = time, origin, logOrigin, written, source
 	if flags&nullValue != 0 {
 		return nil, nil
 	}
@@ -106,6 +135,12 @@ func (r *reader) number() int64 {
 	}
 	r.rest = r.rest[n:]
 	return int64(v)
+}
+
+func (r *reader) signed() int64 {
+	v, n := binary.Varint(r.rest)
+	r.rest, r.bad = r.rest[max(n, 0):], r.bad || n <= 0
+	return v
 }
 
 func (r *reader) uint32() uint32 {

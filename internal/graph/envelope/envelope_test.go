@@ -22,7 +22,12 @@ func TestRoundTrip(t *testing.T) {
 			want.Source = flow.Position{Topic: max(rng.Uint32(), 1), Partition: rng.Int32(), Offset: rng.Int64()}
 		}
 		value := [][]byte{nil, {}, []byte("value")}[rng.IntN(3)]
-		head := envelope.Append(nil, &want, value == nil)
+		content := envelope.Content{Null: value == nil, Combined: rng.IntN(2) == 0, Written: rng.IntN(2) == 0}
+		if want.Written = want.Time; content.Written {
+			want.Written = rng.Int64N(eventtime.Max) - 1
+		}
+		head := envelope.Append(nil, &want, content)
+		require.Equal(t, content.Combined, envelope.Combined(head))
 
 		var got flow.Meta
 		opened, err := envelope.Open(append(head, value...), &got)
@@ -37,7 +42,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestFormatIsStable(t *testing.T) {
 	m := flow.Meta{Time: 300, Origin: 305, LogOrigin: 303, Source: flow.Position{Topic: 0x01020304, Partition: 7, Offset: 9}}
-	require.Equal(t, []byte{1, 6, 0xAC, 2, 5, 2, 1, 2, 3, 4, 7, 9}, envelope.Append(nil, &m, false))
+	require.Equal(t, []byte{1, 6, 0xAC, 2, 5, 2, 1, 2, 3, 4, 7, 9}, envelope.Append(nil, &m, envelope.Content{Null: false}))
 }
 
 func TestDamagedInput(t *testing.T) {

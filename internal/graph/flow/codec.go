@@ -46,6 +46,9 @@ func (c *Codec[T]) Aim(topic string, internal bool) *Codec[T] {
 // Plain reports that the serde takes any value and any bytes, and has no effects.
 func (c *Codec[T]) Plain() bool { return c.plain }
 
+// Canonical reports that keys which decode equal have equal bytes, whoever wrote them.
+func (c *Codec[T]) Canonical() bool { return storespec.Canonical(c.serde) }
+
 // IsNull reports whether v is written as a null.
 func (c *Codec[T]) IsNull(v T) bool { return c.nulls != nil && c.nulls.IsNull(v) }
 

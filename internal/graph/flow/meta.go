@@ -28,14 +28,18 @@ type Meta struct {
 	Origin int64
 	// LogOrigin is what Origin would be had idleness never moved the watermark.
 	LogOrigin int64
-	Source    Position
-	Headers   []serde.Header
-	NullKey   bool
+	// Written is the record's Kafka timestamp in one of the user's topics. Behind a repartition that has not carried it, it is Time.
+	Written int64
+	Source  Position
+	Headers []serde.Header
+	NullKey bool
 	// NullValue says that the value is null and its type has none, so that it means nothing.
 	// Only nodes that pass nulls on get such a record.
 	NullValue bool
 	// Ahead says that the record is read ahead for a table's first rows, and will come again in its turn.
 	Ahead bool
+	// Misplaced says that the record has just been read, and that its key's state is at another task.
+	Misplaced bool
 	// Made says that an operator made the record, and not of the one that the task is handling.
 	Made bool
 }

@@ -42,6 +42,9 @@ type Task interface {
 	// Count adds one to a counter, and takes it back if the task stops at the
 	// record being handled, which the next start will meet again.
 	Count(counter *int64)
+	// Hold notes that the node has taken in the record being handled, in a way that neither a store
+	// nor its output shows yet. The node must pass that on by the end of its Flush.
+	Hold()
 	// Defer lets a node finish with the record being handled after its input has moved on.
 	// The node must do so by the end of its Flush.
 	Defer(m *Meta) Resume

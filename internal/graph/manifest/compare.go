@@ -11,7 +11,7 @@ import (
 func (m *Manifest) Conflicts(earlier *Manifest) []string {
 	var conflicts []string
 	for _, now := range m.Internal {
-		was, ok := earlier.internal(now.Topic)
+		was, ok := earlier.Find(now.Topic)
 		if !ok {
 			continue
 		}
@@ -35,7 +35,7 @@ func (m *Manifest) Conflicts(earlier *Manifest) []string {
 // Dropped returns the internal topics that an earlier topology used and m does not.
 func (m *Manifest) Dropped(earlier *Manifest) []Internal {
 	return slices.DeleteFunc(slices.Clone(earlier.Internal), func(was Internal) bool {
-		now, ok := m.internal(was.Topic)
+		now, ok := m.Find(was.Topic)
 		return was.Retired || ok && !now.Retired
 	})
 }
@@ -49,7 +49,7 @@ func (m *Manifest) Gained(earlier *Manifest) []Internal {
 // found when the application is reset or deleted.
 func (m *Manifest) Inherit(earlier *Manifest) {
 	for _, was := range earlier.Internal {
-		if _, ok := m.internal(was.Topic); !ok {
+		if _, ok := m.Find(was.Topic); !ok {
 			was.Retired = true
 			m.Internal = append(m.Internal, was)
 		}
@@ -61,15 +61,19 @@ func (m *Manifest) Inherit(earlier *Manifest) {
 	}
 }
 
-func (m *Manifest) internal(topic string) (Internal, bool) {
+// Find returns one of the internal topics.
+func (m *Manifest) Find(topic string) (Internal, bool) {
 	if i := slices.IndexFunc(m.Internal, func(t Internal) bool { return t.Topic == topic }); i >= 0 {
 		return m.Internal[i], true
 	}
 	return Internal{}, false
 }
 
-// String names the store or repartition.
+// String names the store, the repartition or the forwarding.
 func (t Internal) String() string {
+	if t.Forward {
+		return "the forwarding of topic " + t.Name
+	}
 	if t.Store == "" {
 		return fmt.Sprintf("repartition %q", t.Name)
 	}

@@ -4,11 +4,12 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 
-	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 )
 
 // A reader ignores fields that it does not know, so the version rises only for a change
@@ -43,7 +44,9 @@ type Node struct {
 	Inputs []int `json:"inputs,omitempty"`
 	Tables []int `json:"tables,omitempty"`
 	// Reads and Writes are topics, the user's or repartitions.
-	Reads   string   `json:"reads,omitempty"`
+	Reads string `json:"reads,omitempty"`
+	// Pattern is set if it reads every topic that matches. Reads then only names it.
+	Pattern string   `json:"pattern,omitempty"`
 	Writes  string   `json:"writes,omitempty"`
 	Globals []string `json:"globals,omitempty"`
 	Stores  []string `json:"stores,omitempty"`
@@ -58,25 +61,36 @@ type Sub struct {
 	ID     string  `json:"id"`
 	Tasks  int32   `json:"tasks"`
 	Inputs []Input `json:"inputs"`
+	// Fixed says why the topology decides the number of tasks, if it does so for one with stores.
+	Fixed string `json:"fixed,omitempty"`
 	// Flow is equal for those that are linked by repartitions.
 	Flow int `json:"flow"`
 }
 
 // Input is a topic that a sub-topology reads.
 type Input struct {
-	Topic       string `json:"topic"`
-	Partitions  int32  `json:"partitions"`
-	Repartition bool   `json:"repartition,omitempty"`
+	Topic      string `json:"topic"`
+	Partitions int32  `json:"partitions"`
+	// Repartition is set for the application's own topics, and Forward too for those that carry a source's records.
+	Repartition bool `json:"repartition,omitempty"`
+	Forward     bool `json:"forward,omitempty"`
+	// Stated says that the topology gives a repartition its number of partitions.
+	Stated bool `json:"stated,omitempty"`
+	// Source is the Reads of its node, where that is another name than Topic.
+	Source string `json:"source,omitempty"`
 	// Timed says that its watermark reaches a node that acts on it.
 	Timed bool `json:"timed,omitempty"`
 	// Patient is as in [plan.Input].
 	Patient bool `json:"patient,omitempty"`
 }
 
+// Node returns the Reads of the node that reads the input.
+func (in Input) Node() string { return cmp.Or(in.Source, in.Topic) }
+
 // Internal is a topic of kappa's own, and what its bytes mean.
 type Internal struct {
 	Topic string `json:"topic"`
-	// Name is the store's or the repartition's.
+	// Name is the store's, the repartition's, or that of the source whose records are forwarded.
 	Name string `json:"name"`
 	// Store is the kind of store, and empty for a repartition.
 	Store      string `json:"store,omitempty"`
@@ -87,10 +101,38 @@ type Internal struct {
 	Serdes []string `json:"serdes"`
 	// Partitioner is a repartition's.
 	Partitioner string `json:"partitioner,omitempty"`
+	Forward     bool   `json:"forward,omitempty"`
+	Placed
 	// Sub is the ID of the sub-topology that has the store or reads the repartition.
 	Sub string `json:"sub"`
 	// Retired says that the topology no longer has it.
 	Retired bool `json:"retired,omitempty"`
+}
+
+// Placed is how the keys of an internal topic have their partitions.
+type Placed struct {
+	// Hash names the partitioner. It is empty for a store that is not kept by key.
+	Hash string `json:"hash,omitempty"`
+	// Placement is the name of the first store that has to be placed alike, if any has.
+	Placement string `json:"placement,omitempty"`
+	// Layout says where a store's rows have their keys, and Suffix how many bytes at a key's end are not hashed.
+	Layout rowkey.Layout `json:"layout,omitempty"`
+	Suffix int           `json:"suffix,omitempty"`
+	// OwnKeys says that nothing shows a store's keys to be those by which its records are placed.
+	// OtherSerde says that they are not even written alike.
+	OwnKeys    bool `json:"ownKeys,omitempty"`
+	OtherSerde bool `json:"otherSerde,omitempty"`
+}
+
+// HashedKey returns the part of a record's key that decides its partition, unless it belongs to no one key.
+func (t Internal) HashedKey(key []byte) (_ []byte, ok bool) {
+	if ok = key != nil; t.Store != "" {
+		key, ok = t.Layout.Key(key)
+	}
+	if !ok || len(key) < t.Suffix {
+		return nil, false
+	}
+	return key[:len(key)-t.Suffix], true
 }
 
 // Output is a topic that the application writes for the user.
@@ -101,76 +143,6 @@ type Output struct {
 	DeadLetters bool `json:"deadLetters,omitempty"`
 	// Owned says that the application created it, as a side-by-side version does.
 	Owned bool `json:"owned,omitempty"`
-}
-
-// Of describes a plan that has been sized.
-func Of(p *plan.Plan) *Manifest {
-	m := &Manifest{Version: version, App: p.App, SetAside: p.SetAsideTopic()}
-	var flows []*plan.Flow
-	for _, sub := range p.Subs {
-		if !slices.Contains(flows, sub.Flow) {
-			flows = append(flows, sub.Flow)
-		}
-		m.addSub(p, sub, slices.Index(flows, sub.Flow))
-	}
-	index, caveats := map[*plan.Node]int{}, p.Caveats()
-	for i, n := range p.Graph.Nodes {
-		index[n] = i
-		node := Node{Name: n.Name, Kind: n.Kind, Sub: slices.Index(p.Subs, p.SubOf(n)), Globals: n.Globals, Timed: n.Timed, Caveat: caveats[n]}
-		switch {
-		case n.Source != nil && n.Source.Repartition != nil:
-			node.Reads = p.RepartitionTopic(n.Source.Repartition.Name)
-		case n.Source != nil:
-			node.Reads = n.Source.Topic
-		case n.Repartition != nil:
-			node.Writes = p.RepartitionTopic(n.Repartition.Name)
-		case n.Sink != "":
-			node.Writes = p.OutputTopic(n.Sink)
-			m.addOutput(Output{Topic: node.Writes, Table: n.SinksTable, Owned: p.Version != ""})
-		}
-		for _, s := range n.Stores {
-			node.Stores = append(node.Stores, s.Name)
-		}
-		m.Nodes = append(m.Nodes, node)
-	}
-	for i, n := range p.Graph.Nodes {
-		for _, in := range n.Inputs {
-			m.Nodes[i].Inputs = append(m.Nodes[i].Inputs, index[in])
-		}
-		for _, table := range n.Reads {
-			m.Nodes[i].Tables = append(m.Nodes[i].Tables, index[table])
-		}
-	}
-	if topic := p.Graph.DeadLetters; topic != "" {
-		m.addOutput(Output{Topic: p.OutputTopic(topic), DeadLetters: true, Owned: p.Version != ""})
-	}
-	return m
-}
-
-func (m *Manifest) addSub(p *plan.Plan, sub *plan.Sub, flow int) {
-	s := Sub{ID: sub.ID, Tasks: sub.Tasks, Flow: flow}
-	for _, in := range sub.Inputs {
-		s.Inputs = append(s.Inputs, Input{Topic: in.Topic, Partitions: p.Partitions[in.Topic], Repartition: in.Writer != nil, Timed: in.Timed, Patient: in.Patient})
-		if r := in.Node.Source.Repartition; r != nil {
-			m.Internal = append(m.Internal, Internal{
-				Topic: in.Topic, Name: r.Name, Partitions: p.Partitions[in.Topic], Serdes: r.Serdes, Partitioner: r.Partitioner, Sub: sub.ID,
-			})
-		}
-	}
-	for _, store := range sub.Stores {
-		m.Internal = append(m.Internal, Internal{
-			Topic: p.ChangelogTopic(store.Name), Name: store.Name, Store: store.Kind, Format: rowFormat, Partitions: sub.Tasks, Serdes: store.Serdes, Sub: sub.ID,
-		})
-	}
-	m.Subs = append(m.Subs, s)
-}
-
-func (m *Manifest) addOutput(o Output) {
-	if i := slices.IndexFunc(m.Outputs, func(other Output) bool { return other.Topic == o.Topic }); i >= 0 {
-		m.Outputs[i].Table = m.Outputs[i].Table && o.Table
-	} else {
-		m.Outputs = append(m.Outputs, o)
-	}
 }
 
 // Encode returns the manifest as it is stored.

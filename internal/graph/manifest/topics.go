@@ -1,5 +1,7 @@
 package manifest
 
+import "slices"
+
 // Sources returns the user's topics that tasks read.
 func (m *Manifest) Sources() (topics []string) {
 	for _, sub := range m.Subs {
@@ -36,4 +38,12 @@ func (m *Manifest) OutputTopics() (topics []string) {
 		topics = append(topics, out.Topic)
 	}
 	return topics
+}
+
+// Task returns the number of the task that reads a partition of one of the sub-topology's inputs.
+func (s Sub) Task(partition int32) int32 { return partition % max(s.Tasks, 1) }
+
+// Writer returns the index of the node that writes a topic, or -1.
+func (m *Manifest) Writer(topic string) int {
+	return slices.IndexFunc(m.Nodes, func(n Node) bool { return n.Writes == topic })
 }

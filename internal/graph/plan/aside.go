@@ -17,6 +17,9 @@ func (s *Stream[K, V]) Into(n *Node) {
 	if n.encoders == nil {
 		n.encoders = map[any]encoder{}
 	}
+	if s.Assumed {
+		n.assumed = append(n.assumed, s.Port.Node)
+	}
 	n.encoders[s.Port] = func(n *flow.Node, topic string, key, value any, m *flow.Meta) (k, v []byte, err error) {
 		if s.Keys != nil {
 			typed, _ := key.(K) // it fails for a nil of an interface type

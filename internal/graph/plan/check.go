@@ -54,19 +54,24 @@ func (p *Plan) checkInput(s *Source) error {
 			return err
 		}
 	}
+	if s.Repartition != nil && p.TopicName(flow.TopicID(topic)) == topic {
+		return fmt.Errorf("another repartition is also named %q; give each its own name", s.Repartition.Name)
+	}
+	err := p.noteInput(topic)
+	if err == nil && topic != "" && topic == p.Graph.DeadLetters {
+		err = fmt.Errorf("topic %s is both an input and the dead-letter topic, so a bad record would come back for ever; use another topic", topic)
+	}
+	return err
+}
+
+func (p *Plan) noteInput(topic string) error {
 	id := flow.TopicID(topic)
 	other, taken := p.topics[id]
-	p.topics[id] = topic
-	switch {
+	switch p.topics[id] = topic; {
 	case !taken:
-		if topic != "" && topic == p.Graph.DeadLetters {
-			return fmt.Errorf("topic %s is both an input and the dead-letter topic, so a bad record would come back for ever; use another topic", topic)
-		}
 		return nil
 	case other != topic:
 		return fmt.Errorf("topics %s and %s have the same checksum, by which stored records refer to them; rename one", other, topic)
-	case s.Repartition != nil:
-		return fmt.Errorf("another repartition is also named %q; give each its own name", s.Repartition.Name)
 	default:
 		return fmt.Errorf("topic %s is read twice; read it once and use that stream in both places", topic)
 	}

@@ -12,7 +12,7 @@ import (
 
 // MaxTimes is how many times fit in an offset's metadata. A sub-topology has one for each
 // repartition topic that it writes, and for each node that closes.
-const MaxTimes = 250
+const MaxTimes = 240
 
 // Plan is a checked graph, cut into sub-topologies and named for an application.
 type Plan struct {
@@ -21,7 +21,7 @@ type Plan struct {
 	Version string
 	Graph   *Graph
 	Subs    []*Sub
-	// Partitions has the count of every input, global, repartition and changelog topic,
+	// Partitions has the count of every input, global and internal topic,
 	// once [Plan.Size] has run.
 	Partitions map[string]int32
 
@@ -32,12 +32,14 @@ type Plan struct {
 
 // Sub is a sub-topology: nodes that pass records without Kafka, or share a store.
 type Sub struct {
-	// ID is the first of its input topics in alphabetical order.
+	// ID is the first of its sources and repartitions in alphabetical order.
 	ID    string
 	Nodes []*Node
 	// Inputs are in alphabetical order.
 	Inputs []Input
 	Stores []*storespec.Spec
+	// Placements are its stores, grouped by the inputs that have to meet them.
+	Placements []*Placement
 	// Tasks is set by [Plan.Size].
 	Tasks int32
 	Flow  *Flow
@@ -49,18 +51,28 @@ type Sub struct {
 type Input struct {
 	Topic string
 	Node  *Node
-	// Writer is the sub-topology that writes a repartition topic, else nil.
+	// Writer is the sub-topology that writes a repartition or forward topic, else nil.
 	Writer *Sub
+	// Forward says that the topic has the records of Node's source which other tasks have read.
+	Forward bool
 	// Timed says that its watermark reaches a node that acts on it.
 	Timed bool
 	// Patient says that, while the partition is idle, it holds back the closing of windows
 	// for [Disorder] of silence, although not their first results.
 	Patient bool
-	// Tables are the topics of the sub-topology's other inputs whose tables its records look rows up in.
-	Tables []string
-	// Upstream is set for a repartition on either side of a lookup. It has the sub-topologies
-	// whose records reach it, each after those before it.
-	Upstream []*Sub
+	// Tables are the sub-topology's other sources whose tables its records look rows up in.
+	Tables []*Node
+	// Upstream is set for a repartition on either side of a lookup, and for a forward topic on the
+	// table's side. It has the stages through which records reach it, in order.
+	Upstream []Stage
+}
+
+// Start returns where to read a partition that has no committed offset.
+func (in Input) Start() Start {
+	if in.Forward {
+		return Earliest
+	}
+	return in.Node.Source.Start
 }
 
 // Flow is a set of sub-topologies linked by repartition topics. Its source
@@ -88,6 +100,11 @@ func Compile(g *Graph, app string) (*Plan, error) {
 	timed, patient := g.reaching(func(n *Node) bool { return n.Timed }), g.reaching(func(n *Node) bool { return n.DefaultGrace })
 	for _, sub := range p.Subs {
 		if err := p.fill(sub, timed, patient); err != nil {
+			return nil, err
+		}
+	}
+	for _, sub := range p.Subs {
+		if err := p.place(sub); err != nil {
 			return nil, err
 		}
 	}
@@ -138,13 +155,17 @@ func (p *Plan) fill(sub *Sub, timed, patient map[*Node]bool) error {
 			}
 		}
 	}
-	slices.SortFunc(sub.Inputs, func(a, b Input) int { return strings.Compare(a.Topic, b.Topic) })
+	sub.sortInputs()
 	sub.ID = sub.Inputs[0].Topic
 	if times > MaxTimes {
 		return fmt.Errorf("the records of topic %s go to %d repartition topics and steps that keep state by time, and the limit is %d; repartition once and share the result, or put some steps behind a repartition",
 			sub.ID, times, MaxTimes)
 	}
 	return nil
+}
+
+func (sub *Sub) sortInputs() {
+	slices.SortFunc(sub.Inputs, func(a, b Input) int { return strings.Compare(a.Topic, b.Topic) })
 }
 
 // components groups nodes that are linked or share a store, keeping their order.
@@ -186,26 +207,6 @@ func components(nodes []*Node, links func(*Node) []*Node) [][]*Node {
 	return groups
 }
 
-// RepartitionTopic returns the topic of the named repartition.
-func (p *Plan) RepartitionTopic(name string) string { return p.App + "-" + name + "-repartition" }
-
-// ChangelogTopic returns the topic that mirrors the named store.
-func (p *Plan) ChangelogTopic(store string) string { return p.App + "-" + store + "-changelog" }
-
-// SetAsideTopic returns the topic that keeps the records which could have no effect.
-func (p *Plan) SetAsideTopic() string { return p.App + "-set-aside" }
-
-// OutputTopic returns where records go that the topology writes to one of the user's topics.
-func (p *Plan) OutputTopic(topic string) string {
-	if p.Version == "" {
-		return topic
-	}
-	return topic + "-" + p.Version
-}
-
-// TopicName returns the input topic with the given [flow.TopicID], or "".
-func (p *Plan) TopicName(id uint32) string { return p.topics[id] }
-
 // Sub returns the sub-topology with the given ID, or nil.
 func (p *Plan) Sub(id string) *Sub {
 	for _, sub := range p.Subs {
@@ -224,54 +225,4 @@ func (p *Plan) SubOf(n *Node) *Sub { return p.subOf[n] }
 func Shared[T any](p *Plan, n *Node, offer *T) *T {
 	v, _ := p.shared.LoadOrStore(n, offer)
 	return v.(*T)
-}
-
-// GlobalTopics lists the topics of the global tables that some node reads.
-func (p *Plan) GlobalTopics() []string {
-	var topics []string
-	for _, n := range p.Graph.Nodes {
-		topics = append(topics, n.Globals...)
-	}
-	slices.Sort(topics)
-	return slices.Compact(topics)
-}
-
-// InputTopics lists the user's topics that the topology reads.
-func (p *Plan) InputTopics() []string {
-	topics := p.GlobalTopics()
-	for _, n := range p.Graph.Nodes {
-		if n.Source != nil {
-			topics = append(topics, n.Source.Topic)
-		}
-	}
-	return sortedSet(topics)
-}
-
-// OutputTopics lists the user's topics that it writes, as far as the graph names them.
-func (p *Plan) OutputTopics() []string {
-	topics := []string{p.Graph.DeadLetters}
-	for _, n := range p.Graph.Nodes {
-		topics = append(topics, n.Sink)
-	}
-	return sortedSet(topics)
-}
-
-// UserTopics lists both.
-func (p *Plan) UserTopics() []string { return sortedSet(append(p.InputTopics(), p.OutputTopics()...)) }
-
-func sortedSet(topics []string) []string {
-	slices.Sort(topics)
-	return slices.DeleteFunc(slices.Compact(topics), func(t string) bool { return t == "" })
-}
-
-// SetVersion makes the plan that of a side-by-side run. It refuses one that reads what it
-// writes, as there is no telling whether the version or the original should be read.
-func (p *Plan) SetVersion(version string) error {
-	p.Version = version
-	for _, topic := range p.InputTopics() {
-		if version != "" && slices.Contains(p.OutputTopics(), topic) {
-			return fmt.Errorf("the topology both writes and reads topic %s, so it cannot run side by side; use Stream.Repartition in its place, or leave Config.Version empty and name the new topics yourself", topic)
-		}
-	}
-	return nil
 }

@@ -34,6 +34,8 @@ func facts(n *Node) []string {
 	switch {
 	case n.Source != nil && n.Source.Repartition != nil:
 		list = append(list, "reads repartition "+n.Source.Repartition.Name)
+	case n.Source != nil && n.Source.Pattern != nil:
+		list = append(list, "reads the topics that match "+n.Source.Pattern.String())
 	case n.Source != nil:
 		list = append(list, "reads topic "+n.Source.Topic)
 	case n.Repartition != nil:

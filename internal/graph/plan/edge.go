@@ -8,7 +8,6 @@ import (
 
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
-	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/serde"
 )
@@ -78,6 +77,8 @@ type Stream[K, V any] struct {
 	Partitioner partitioner.Partitioner
 	// Rekeyed says that records may be in other partitions than their keys'.
 	Rekeyed bool
+	// Assumed says that the user has promised that they are not.
+	Assumed bool
 	// Ordered says that a task gets the records in order of event time.
 	Ordered bool
 	// Lag is how far behind the watermark a record's origin may be: the grace
@@ -171,9 +172,4 @@ type Rows[K, V any] struct {
 	Prefix string
 	// Decode parses a row's whole key and its value.
 	Decode func(changelog string, key, value []byte) (K, V, error)
-}
-
-// Places notes that the stream's keys decide which of n's tasks has an entry.
-func (s *Stream[K, V]) Places(n *Node) {
-	n.Partitioner, n.KeySerde = s.Partitioner, storespec.Names(s.Keys)[0]
 }

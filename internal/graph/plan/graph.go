@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/processor"
@@ -20,6 +21,7 @@ type Graph struct {
 	DeadLetters string
 
 	faults   []fault
+	globals  map[string]globalKeys
 	compiled atomic.Bool
 }
 
@@ -37,9 +39,6 @@ type Node struct {
 	Name, Kind string
 	Inputs     []*Node
 	Stores     []*storespec.Spec
-	// Partitioner and KeySerde, a name, are what placed the records of a node whose stores can be queried.
-	Partitioner partitioner.Partitioner
-	KeySerde    string
 	// Reads are the nodes whose tables it looks rows up in, and Globals the topics of such
 	// global tables.
 	Reads   []*Node
@@ -51,6 +50,10 @@ type Node struct {
 	PassesNulls bool
 	// Stateless says that it keeps nothing of a record, and has no effect but what it sends on.
 	Stateless bool
+	// Rekeys says that a stateless node may give records other keys.
+	Rekeys bool
+	// Combiner is set on an aggregation that can take several records as one.
+	Combiner any
 	// IgnoresValues, if set, reports whether the complete graph has no use for the values that reach it.
 	IgnoresValues func() bool
 	// ReadsAhead says that it lies on the way by which a table's first rows are read ahead.
@@ -79,6 +82,8 @@ type Node struct {
 
 	// encoders has an entry for each port that it consumes.
 	encoders map[any]encoder
+	// assumed are the inputs whose records the user has promised to be at their keys' tasks.
+	assumed []*Node
 }
 
 // Source is how a node reads its topic.
@@ -86,6 +91,12 @@ type Source struct {
 	// Topic is the user's topic, or "" for a repartition.
 	Topic       string
 	Repartition *Repartition
+	// Pattern, if set, says which topics are read. Topic then only names the source.
+	Pattern *regexp.Regexp
+	// Partitioner is the one that the topology declares for the topic.
+	Partitioner partitioner.Partitioner
+	// Keys has the topic's key serde, and then those that streams of its records were given in its place.
+	Keys []storespec.Named
 	Timing
 	Start Start
 	// Table says that the topic is a table's. Its records go first on a tie of times, and with
@@ -95,8 +106,6 @@ type Source struct {
 	UntimedNulls bool
 	// ProcessingTime says that they come from the wall clock.
 	ProcessingTime bool
-	// CheckPlacement counts the records whose keys belong in another partition.
-	CheckPlacement bool
 	// SkipLost goes on from the log's start if retention has removed unread records.
 	SkipLost bool
 }
@@ -133,7 +142,9 @@ type Repartition struct {
 	Partitions int32
 	// KeepNullKeys lets records without a key through.
 	KeepNullKeys bool
-	Writer       *Node
+	// KeepWritten has it carry the records' Kafka timestamps.
+	KeepWritten    bool
+	Writer, Reader *Node
 	// Serdes and Partitioner are the names of those that write it.
 	Serdes      []string
 	Partitioner string
@@ -171,9 +182,11 @@ func (n *Node) FaultIf(check func() error) { n.Graph.faults = append(n.Graph.fau
 func (n *Node) Replace(placeholder *Node) {
 	g := n.Graph
 	for _, consumer := range g.Nodes {
-		for i, in := range consumer.Inputs {
-			if in == placeholder {
-				consumer.Inputs[i] = n
+		for _, inputs := range [][]*Node{consumer.Inputs, consumer.assumed} {
+			for i, in := range inputs {
+				if in == placeholder {
+					inputs[i] = n
+				}
 			}
 		}
 	}
@@ -188,8 +201,8 @@ func (n *Node) Require(present bool, what string) {
 }
 
 // AddStore gives the node a store of its own, whose rows the serdes write, the keys' first.
-func (n *Node) AddStore(name, kind string, serdes ...storespec.Named) {
-	n.Stores = append(n.Stores, &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(serdes...)})
+func (n *Node) AddStore(name, kind string, layout rowkey.Layout, serdes ...storespec.Named) {
+	n.Stores = append(n.Stores, &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(serdes...), Keys: serdes[0], KeyLayout: layout})
 }
 
 // Read makes n a reader of the table that other computes.

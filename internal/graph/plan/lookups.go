@@ -1,6 +1,11 @@
 package plan
 
-import "slices"
+import (
+	"iter"
+	"slices"
+
+	"github.com/kappa/kappa/internal/kafka/wire"
+)
 
 // ReadAhead marks the way by which records reach a table's node without passing any state, and
 // reports whether there is one.
@@ -11,6 +16,31 @@ func (n *Node) ReadAhead() bool {
 		}
 	}
 	return n.ReadsAhead
+}
+
+// Stage is the inputs of a sub-topology that records pass on their way to another input.
+type Stage struct {
+	Sub *Sub
+	// Forward chooses its forward topics, and else its other inputs.
+	Forward bool
+	// Source, if set, chooses only that node's topics. Their records have passed once they are forwarded.
+	Source *Node
+}
+
+// Has reports whether one of the sub-topology's inputs is in the stage.
+func (s Stage) Has(in Input) bool {
+	return in.Forward == s.Forward && (s.Source == nil || s.Source == in.Node)
+}
+
+// StageInputs yields a stage's partitions.
+func (p *Plan) StageInputs(s Stage) iter.Seq2[Input, wire.Partition] {
+	return func(yield func(Input, wire.Partition) bool) {
+		for in, part := range p.AllInputs([]*Sub{s.Sub}) {
+			if s.Has(in) && !yield(in, part) {
+				return
+			}
+		}
+	}
 }
 
 // findLookups notes which of the sub-topology's inputs look rows up in the tables of which others.
@@ -25,10 +55,15 @@ func (sub *Sub) findLookups() {
 			for j := range sub.Inputs {
 				// An input that feeds both sides has one order, which is that of its log.
 				stream, table := &sub.Inputs[i], &sub.Inputs[j]
-				if slices.Contains(streams, stream.Node) && slices.Contains(tables, table.Node) && !slices.Contains(streams, table.Node) {
-					stream.Tables = sortedSet(append(stream.Tables, table.Topic))
-					sub.awaitUpstream(stream)
-					sub.awaitUpstream(table)
+				if !slices.Contains(streams, stream.Node) || !slices.Contains(tables, table.Node) || slices.Contains(streams, table.Node) {
+					continue
+				}
+				if !slices.Contains(stream.Tables, table.Node) {
+					stream.Tables = append(stream.Tables, table.Node)
+				}
+				sub.awaitUpstream(stream)
+				if sub.awaitUpstream(table); table.Forward {
+					table.Upstream = []Stage{{Sub: sub, Source: table.Node}}
 				}
 			}
 		}
@@ -38,7 +73,7 @@ func (sub *Sub) findLookups() {
 // awaitUpstream has the sub-topology's tasks wait for what is on its way to a repartition,
 // unless that has to pass through them.
 func (sub *Sub) awaitUpstream(in *Input) {
-	if in.Writer == nil {
+	if in.Writer == nil || in.Forward {
 		return
 	}
 	upstream := closure([]*Sub{in.Writer}, func(s *Sub) (writers []*Sub) {
@@ -52,10 +87,14 @@ func (sub *Sub) awaitUpstream(in *Input) {
 	if slices.Contains(upstream, sub) {
 		return
 	}
-	in.Upstream = upstream
-	if slices.ContainsFunc(sub.Inputs, func(in Input) bool { return in.Timed && in.Writer == nil }) {
-		for _, s := range upstream {
-			s.Unpaused = true
-		}
+	holdsTime := slices.ContainsFunc(sub.Inputs, func(in Input) bool { return in.Timed && in.Writer == nil })
+	in.Upstream = nil
+	for _, s := range upstream {
+		in.Upstream, s.Unpaused = append(in.Upstream, Stage{Sub: s}, Stage{Sub: s, Forward: true}), s.Unpaused || holdsTime
 	}
+}
+
+// LooksUp reports whether the records of any of the sub-topology's inputs look rows up in the table of another.
+func (sub *Sub) LooksUp(table Input) bool {
+	return slices.ContainsFunc(sub.Inputs, func(in Input) bool { return slices.Contains(in.Tables, table.Node) })
 }

@@ -116,7 +116,7 @@ func TestSize(t *testing.T) {
 		},
 		"a repartition takes the count of the topic that it meets": {
 			build:    func(a, b stream) { kstream.GroupByKey(b.Repartition("r", 0).Merge(a)).Count("n") },
-			internal: sizes{"app-r-repartition": 4, "app-n-changelog": 4},
+			internal: sizes{"app-r-repartition": 4, "app-n-changelog": 4, "app-a-forward": 4},
 		},
 		"stateless inputs may differ": {
 			build:    func(a, b stream) { a.Merge(b).Repartition("r", 0) },
@@ -130,16 +130,39 @@ func TestSize(t *testing.T) {
 			},
 			internal: sizes{"app-n-repartition": 4, "app-n-changelog": 4, "app-last-changelog": 4},
 		},
-		"the inputs of a store must agree": {
-			build: func(a, b stream) { kstream.GroupByKey(a.Merge(b)).Count("n") },
-			fault: `store "n" is fed by a, which has 4 partitions, and by b, which has 8; repartition one side to match`,
+		"state begins with as many tasks as its largest input has partitions": {
+			build:    func(a, b stream) { kstream.GroupByKey(a.Merge(b)).Count("n") },
+			internal: sizes{"app-n-changelog": 8, "app-a-forward": 8, "app-b-forward": 8},
 		},
-		"so must those of processors that share one": {
+		"so does a store that processors share": {
 			build: func(a, b stream) {
 				kstream.Process(a, "p", ignore, shared)
 				kstream.Process(b, "q", ignore, shared)
 			},
-			fault: `store "shared" is fed by a`,
+			internal: sizes{"app-shared-changelog": 8, "app-a-forward": 8, "app-b-forward": 8},
+		},
+		"state keeps the tasks that it has": {
+			build: func(a, b stream) {
+				kstream.GroupByKey(a).Count("old")
+				kstream.GroupBy(b, "r", serde.String(), value).Count("older")
+			},
+			internal: sizes{"app-old-changelog": 2, "app-a-forward": 2, "app-older-changelog": 3, "app-r-repartition": 3},
+		},
+		"a given count decides for a source too": {
+			build:    func(a, b stream) { kstream.GroupByKey(a.Merge(b.Repartition("r", 3))).Count("n") },
+			internal: sizes{"app-n-changelog": 3, "app-a-forward": 3, "app-r-repartition": 3},
+		},
+		"given counts must agree": {
+			build: func(a, b stream) { kstream.GroupByKey(a.Repartition("q", 2).Merge(b.Repartition("r", 3))).Count("n") },
+			fault: `store "n" is fed by repartitions of 2 and of 3 partitions`,
+		},
+		"an assumption spares the forward topic": {
+			build:    func(a, _ stream) { kstream.GroupByKey(a.AssumePartitioned()).Count("n") },
+			internal: sizes{"app-n-changelog": 4},
+		},
+		"and ends with growth": {
+			build: func(a, _ stream) { kstream.GroupByKey(a.AssumePartitioned()).Count("old") },
+			fault: `topic a has 4 partitions and store "old" has 2 tasks, so its records cannot all be where AssumePartitioned promises; take that call out`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -147,7 +170,7 @@ func TestSize(t *testing.T) {
 			tc.build(from(top, "a"), from(top, "b"))
 			p, err := compile(top)
 			require.NoError(t, err)
-			err = p.Size(sizes{"a": 4, "b": 8})
+			err = p.Size(sizes{"a": 4, "b": 8, "app-old-changelog": 2, "app-older-changelog": 3})
 			if tc.fault != "" {
 				require.ErrorContains(t, err, tc.fault)
 				return

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
@@ -12,35 +14,25 @@ import (
 // TaskID names one sub-topology on one partition.
 type TaskID = state.TaskID
 
-// Size sets the number of tasks and of internal partitions from the partition
-// counts of the user's input topics.
+// Size sets the number of tasks and of internal partitions. counts has the partitions of the user's
+// topics, and of the internal ones that exist.
 //
-// The inputs of a sub-topology with state must agree, since one key has to meet
-// one store. A repartition topic takes that agreed count, or the one the user
-// gave it, or else as many partitions as there are tasks that write it.
-func (p *Plan) Size(userTopics map[string]int32) error {
+// A sub-topology without state has a task for each partition. One with state keeps the tasks that it
+// began with, whatever becomes of its input. It begins with as many as the user gave its repartition, or
+// as its largest source has partitions, or else as there are tasks that write to it.
+func (p *Plan) Size(counts map[string]int32) error {
 	p.Partitions = map[string]int32{}
 	fixed := map[*Sub]bool{}
 	var errs []error
 	for _, sub := range p.Subs {
 		sub.Tasks = 0
-		var first string
 		for _, in := range sub.Inputs {
-			n := userTopics[in.Topic]
-			if in.Writer != nil {
-				n = in.Node.Source.Repartition.Partitions
-			}
-			if n == 0 {
-				continue
-			}
-			if len(sub.Stores) > 0 && first != "" && n != p.Partitions[first] {
-				errs = append(errs, fmt.Errorf("store %q is fed by %s, which has %d partitions, and by %s, which has %d; repartition one side to match, with Stream.Repartition (for a table, between kstream.From and ToTable)",
-					sub.Stores[0].Name, first, p.Partitions[first], in.Topic, n))
-			}
-			if first == "" {
-				first = in.Topic
-			}
-			p.Partitions[in.Topic], sub.Tasks, fixed[sub] = n, max(sub.Tasks, n), len(sub.Stores) > 0
+			p.Partitions[in.Topic] = cmp.Or(in.Stated(), counts[in.Topic])
+			sub.Tasks = max(sub.Tasks, p.Partitions[in.Topic])
+		}
+		if len(sub.Stores) > 0 {
+			errs = append(errs, p.sizeState(sub, counts))
+			fixed[sub] = sub.Tasks > 0
 		}
 	}
 	for grew := true; grew; {
@@ -54,19 +46,50 @@ func (p *Plan) Size(userTopics map[string]int32) error {
 		}
 	}
 	for _, sub := range p.Subs {
-		for _, in := range sub.Inputs {
-			if p.Partitions[in.Topic] == 0 {
-				p.Partitions[in.Topic] = sub.Tasks
+		for _, topic := range p.internalTopics(sub) {
+			if len(sub.Stores) > 0 || p.Partitions[topic] == 0 {
+				p.Partitions[topic] = sub.Tasks
 			}
-		}
-		for _, s := range sub.Stores {
-			p.Partitions[p.ChangelogTopic(s.Name)] = sub.Tasks
 		}
 	}
 	for _, topic := range p.GlobalTopics() {
-		p.Partitions[topic] = userTopics[topic]
+		p.Partitions[topic] = counts[topic]
 	}
 	return errors.Join(errs...)
+}
+
+// Stated returns the number of partitions that the user gave a repartition, or 0.
+func (in Input) Stated() int32 {
+	if r := in.Node.Source.Repartition; r != nil {
+		return r.Partitions
+	}
+	return 0
+}
+
+// sizeState sets the tasks of a sub-topology with stores, if anything but its writers decides them.
+func (p *Plan) sizeState(sub *Sub, counts map[string]int32) error {
+	var existing, stated int32
+	for _, topic := range p.internalTopics(sub) {
+		existing = cmp.Or(existing, counts[topic])
+	}
+	for _, in := range sub.Inputs {
+		if n := in.Stated(); n != 0 && stated != 0 && n != stated {
+			return fmt.Errorf("store %q is fed by repartitions of %d and of %d partitions; give them the same number, or give one of them 0", sub.Stores[0].Name, stated, n)
+		}
+		stated = cmp.Or(stated, in.Stated())
+	}
+	widest := sub.Tasks
+	sub.Tasks = cmp.Or(stated, existing, widest)
+	for _, in := range sub.Inputs {
+		if n := counts[in.Topic]; p.Assumes(in) && n != sub.Tasks {
+			return fmt.Errorf("topic %s has %d partitions and store %q has %d tasks, so its records cannot all be where AssumePartitioned promises; take that call out, and they are sent to their keys' tasks",
+				in.Topic, n, sub.Stores[0].Name, sub.Tasks)
+		}
+	}
+	if widest < sub.Tasks && !slices.ContainsFunc(sub.Inputs, func(in Input) bool { return in.Writer != nil }) {
+		return fmt.Errorf("store %q has %d tasks, and its input has partitions for only %d; reset the application", sub.Stores[0].Name, sub.Tasks, widest)
+	}
+	return nil
 }
 
 // Tasks yields every task.
@@ -82,12 +105,15 @@ func (p *Plan) Tasks() iter.Seq2[*Sub, TaskID] {
 	}
 }
 
-// Inputs yields the partitions that one task reads. There is at least one.
-func (p *Plan) Inputs(sub *Sub, partition int32) iter.Seq2[Input, wire.Partition] {
+// Inputs yields the partitions that one task reads. There is at least one. A topic's partitions are
+// dealt to the tasks in turn.
+func (p *Plan) Inputs(sub *Sub, task int32) iter.Seq2[Input, wire.Partition] {
 	return func(yield func(Input, wire.Partition) bool) {
 		for _, in := range sub.Inputs {
-			if partition < p.Partitions[in.Topic] && !yield(in, wire.Partition{Topic: in.Topic, Index: partition}) {
-				return
+			for i := task; i < p.Partitions[in.Topic]; i += sub.Tasks {
+				if !yield(in, wire.Partition{Topic: in.Topic, Index: i}) {
+					return
+				}
 			}
 		}
 	}

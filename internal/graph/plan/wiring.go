@@ -15,8 +15,8 @@ type Wiring struct {
 	Plan   *Plan
 	Sub    *Sub
 	Outbox *outbox.Outbox
-	// Reader is set by a source.
-	Reader Reader
+	// NewReader is set by a source. It is called for each partition that the node reads in the task.
+	NewReader func(Input) (Reader, error)
 }
 
 // Reader turns a topic's bytes into typed records. Decoding and delivering are
@@ -29,6 +29,15 @@ type Reader interface {
 	Deliver(m *flow.Meta) error
 	// Foresee is as in [Traits].
 	Foresee([]wire.Record)
+}
+
+// Forwarder is the [Reader] of a source whose records may be at other tasks than their keys' state.
+// Its Decode sets m.Misplaced for such a record.
+type Forwarder interface {
+	// Forward writes what was decoded last, from r, to the task of its key.
+	Forward(r *wire.Record, m *flow.Meta) error
+	// TaskAmong returns that task among another number of them, or -1 if the record has no key.
+	TaskAmong(r *wire.Record, tasks int32) (int32, error)
 }
 
 // Port is one of a node's typed outputs. Its address is its identity.

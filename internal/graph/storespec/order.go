@@ -63,6 +63,15 @@ var (
 	taggedFormats = []string{"json", "avro", "protobuf"}
 )
 
+// Canonical reports that a serde reads each value from one sequence of bytes only.
+func Canonical(keys Named) bool {
+	if windowed, ok := keys.(WindowedKeys); ok {
+		inner, _ := windowed.Split()
+		return Canonical(inner)
+	}
+	return slices.Contains(plainFormats, keys.Name()) || slices.Contains(signedFormats, keys.Name())
+}
+
 // OptionalOf returns T if t is a serde.Optional[T].
 func OptionalOf(t reflect.Type) (reflect.Type, bool) {
 	if t.PkgPath() != reflect.TypeFor[serde.Header]().PkgPath() || !strings.HasPrefix(t.Name(), "Optional[") {
@@ -151,3 +160,8 @@ func (o KeyOrder) Rank(key []byte) []byte {
 
 // CompositeKeys is a key serde that is partitioned by a part of its bytes.
 type CompositeKeys interface{ PartitionKey(key []byte) []byte }
+
+// WindowedKeys is a serde of package window, which writes an inner key and then suffix bytes.
+type WindowedKeys interface {
+	Split() (inner Named, suffix int)
+}

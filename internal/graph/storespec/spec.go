@@ -1,6 +1,9 @@
 package storespec
 
-import "github.com/kappa/kappa/serde"
+import (
+	"github.com/kappa/kappa/internal/graph/rowkey"
+	"github.com/kappa/kappa/serde"
+)
 
 // Spec declares a store. Its address is its identity.
 type Spec struct {
@@ -9,6 +12,11 @@ type Spec struct {
 	Kind string
 	// Serdes has the names of those that write its rows, the keys' first.
 	Serdes []string
+	// Keys is the first of those serdes, and KeyLayout says where the rows have what it writes.
+	Keys      Named
+	KeyLayout rowkey.Layout
+	// OwnKeys says that a processor chooses the keys, which need not be those of its records.
+	OwnKeys bool
 	// Faults is what is wrong with the declaration.
 	Faults []error
 	// Caveat says why a replay may differ for a processor that uses the store.
@@ -31,8 +39,14 @@ const KeyValueKind = "key-value"
 // FirstRowsKind is the Kind of the store in which a table keeps the rows that are read ahead.
 const FirstRowsKind = "first rows"
 
+// ExpiryKind is the Kind of the index of a store whose entries have a time to live.
+const ExpiryKind = "expiry index"
+
+// PartitionsKind is the Kind of the store in which a table keeps where its rows were written.
+const PartitionsKind = "partitions of rows"
+
 // Named is a serde of any type.
-type Named interface{ Name() string }
+type Named = interface{ Name() string }
 
 // Names returns the serdes' names. One that is missing, which is a fault elsewhere, has none.
 func Names(serdes ...Named) []string {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/table"
@@ -12,12 +13,12 @@ import (
 
 // Aggregate folds a stream by key, over all time.
 func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A]) *plan.Table[K, A] {
-	n := FoldNode(in, name, &fold, storespec.KeyValueKind)
+	n := FoldNode(in, name, &fold, storespec.KeyValueKind, rowkey.Plain)
 	n.IgnoresValues = func() bool { return fold.Blind }
+	combiner := Combining(n, name, fold)
 	out := table.New[K, A](in, n, in.Keys, fold.Serde)
 	out.Rows = table.KeyValueRows(name, in.Keys, fold.Serde)
 	n.Stores[0].Entries = storespec.NewEntries(storespec.KeyValues, in.Keys, fold.Serde)
-	in.Places(n)
 	out.View = func(n *flow.Node) (*flow.View[K, A], error) {
 		values := operator.CodecFor(n, name, fold.Serde, false)
 		rows, err := operator.Section(n, name, "", values)
@@ -31,7 +32,7 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 			return err
 		}
 		f := &Folder[V, A]{Fold: fold, Values: rows.Values}
-		in.Port.AttachWith(w, plan.Traits{Blind: fold.Blind, Forgetful: rows.Keys.Plain(), Foresee: operator.ForeseeKeys(rows.Rows, "")}, func(k K, v V, m *flow.Meta) error {
+		add := func(k K, v V, m *flow.Meta) error {
 			key, ok, err := rows.EncodeKey(k, m)
 			if !ok {
 				return err
@@ -44,7 +45,14 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 				rows.Rows.Delete(row.Key())
 			}
 			return rows.Check(m, err)
-		})
+		}
+		in.Port.AttachWith(w, plan.Traits{Blind: fold.Blind, Forgetful: rows.Keys.Plain(), Foresee: operator.ForeseeKeys(rows.Rows, "")}, add)
+		if combiner != nil {
+			f.Substitute = &Substitute{}
+			operator.OfferMerger(name, operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
+				return f.Substitute.With(c.Aggregate, func() error { return add(k, *new(V), m) })
+			}})
+		}
 		return nil
 	}
 	return out

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
-	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/stateless"
 	"github.com/kappa/kappa/internal/operator/topicio"
 )
@@ -23,7 +22,6 @@ func NewMember[K, V, U any](in *plan.Stream[K, V], name string, hasFunc bool, co
 			return func(k K, v V, m *flow.Meta) error { return emit(k, convert(v), m) }
 		})
 		out.Keys, out.Port.Node.Name = placed.Keys, name
-		operator.ExpectPlaced(out.Port.Node)
 		return out
 	}}
 }

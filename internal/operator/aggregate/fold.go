@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
@@ -29,11 +30,11 @@ type Fold[V, A any] struct {
 }
 
 // FoldNode adds the stateful node that runs the fold.
-func FoldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V, A], storeKind string) *plan.Node {
+func FoldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V, A], storeKind string, layout rowkey.Layout) *plan.Node {
 	n := in.Next(fold.Kind)
 	n.Name = name
 	n.Fault(fold.Fault)
-	n.AddStore(name, storeKind, in.Keys, fold.Serde)
+	n.AddStore(name, storeKind, layout, in.Keys, fold.Serde)
 	operator.RequireKeys(n, in)
 	return n
 }
@@ -42,10 +43,15 @@ func FoldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V
 type Folder[V, A any] struct {
 	Fold[V, A]
 	Values *flow.Codec[A]
+	// Substitute is nil unless combined records may come.
+	Substitute *Substitute
 }
 
 // AddTo folds v into an edited row. After an error the row is in doubt.
 func (f *Folder[V, A]) AddTo(rows *state.Section[A], row *state.Row[A], v V) (err error) {
+	if f.Substitute != nil && f.Substitute.Active {
+		return f.addSubstitute(rows, row)
+	}
 	if !f.Blind {
 		defer usercode.Recover(&err)
 	}

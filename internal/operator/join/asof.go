@@ -7,6 +7,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/table"
 	"github.com/kappa/kappa/internal/operator/topicio"
@@ -37,7 +38,7 @@ func AsOf[K, V, R, Out any](in *plan.Stream[K, V], table *table.Versioned[K, R],
 	in = topicio.Align(in, topicio.LayoutOf(table.Stream), name, j.KeepLeft)
 	n := topicio.JoinNode("as-of-join", name, in, table.Stream, j.Combine != nil)
 	rule := operator.Closing(n, table.History, 0, in.Lag)
-	n.AddStore(name, "versions, and records that wait for them", keys, in.Values, table.Values)
+	n.AddStore(name, "versions, and records that wait for them", rowkey.AsOf, keys, in.Values, table.Values)
 	operator.RequireValues(n, in)
 	out := plan.Derive[K, Out](in, n)
 	out.Keys, out.Ordered = keys, false

@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/table"
 	"github.com/kappa/kappa/internal/operator/topicio"
@@ -32,7 +33,7 @@ func Foreign[K, L, F, R, Out any](left *plan.Table[K, L], right *plan.Table[F, R
 
 	subscribe := left.Changes.Next("foreign-key-subscribe")
 	subscribe.Name = name + "-left"
-	subscribe.AddStore(name+"-left", "left rows of a foreign-key join", keys, foreignKeys, left.Values, right.Values)
+	subscribe.AddStore(name+"-left", "left rows of a foreign-key join", rowkey.Referrers, keys, foreignKeys, left.Values, right.Values)
 	subscribe.Require(foreignKey != nil, "its foreign-key function")
 	subscribe.Require(j.Combine != nil, "its joiner")
 	operator.RequireKeys(subscribe, left.Changes)

@@ -5,10 +5,10 @@ import (
 
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/topicio"
 	"github.com/kappa/kappa/internal/state"
-	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/serde"
 )
 
@@ -16,16 +16,12 @@ import (
 // key. The value is the ticket.
 const tagSubscription = "s"
 
-// toTask places an answer, whose key is a partition number, in that partition. So it finds
-// its left row whatever placed that there.
-var toTask = partitioner.Custom("task", func(key []byte, _ int32) int32 { return int32(binary.BigEndian.Uint32(key)) })
-
 // answer is the right side of a foreign-key join.
 func answer[F, R any](requests *plan.Stream[F, request], right *plan.Table[F, R], name string) *plan.Stream[int32, reply[R]] {
 	n := topicio.JoinNode("foreign-key-answer", name, requests, right.Changes, true)
-	n.AddStore(name, "right rows of a foreign-key join, and subscriptions", right.Changes.Keys, right.Values)
+	n.AddStore(name, "right rows of a foreign-key join, and subscriptions", rowkey.Referred, right.Changes.Keys, right.Values)
 	out := plan.Derive[int32, reply[R]](requests, n)
-	out.Keys, out.Values, out.Partitioner, out.Lag = serde.Int32(), replySerde[R]{right.Values}, toTask, max(requests.Lag, right.Changes.Lag)
+	out.Keys, out.Values, out.Partitioner, out.Lag = serde.Int32(), replySerde[R]{right.Values}, plan.ToTask, max(requests.Lag, right.Changes.Lag)
 	n.Wire = func(w *plan.Wiring) (err error) {
 		o := &answerer[F, R]{Keyed: operator.NewKeyed(w.Node, name, right.Changes.Keys), emit: out.Port.Emit(w)}
 		requests.Port.Attach(w, o.request)

@@ -25,7 +25,6 @@ func Table[K, V, R, Out any](in *plan.Stream[K, V], table *plan.Table[K, R], nam
 	n.Caveat = "it sees the table as it is when a record arrives; join a versioned table instead"
 	operator.Read(n, table)
 	KeepFirstRows(table)
-	operator.ExpectPlaced(n)
 	if out.Keys == nil {
 		out.Keys = table.Changes.Keys
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/topicio"
 	"github.com/kappa/kappa/internal/state"
@@ -49,7 +50,7 @@ func Streams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R]
 		kind = "left join"
 	}
 	n.AddStore(name, fmt.Sprintf("%s from %s before to %s after", kind, time.Duration(reach.Before)*time.Millisecond, time.Duration(reach.After)*time.Millisecond),
-		left.Keys, left.Values, right.Values)
+		rowkey.StreamJoin, left.Keys, left.Values, right.Values)
 	operator.RequireValues(n, left)
 	operator.RequireValues(n, right)
 	lag := max(left.Lag, right.Lag)

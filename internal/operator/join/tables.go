@@ -5,6 +5,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/table"
 	"github.com/kappa/kappa/internal/operator/topicio"
@@ -112,7 +113,7 @@ func Tables[K, L, R, Out any](left *plan.Table[K, L], right *plan.Table[K, R], n
 	}
 	keys := left.Changes.Keys
 	n := topicio.JoinNode("table-join", name, left.Changes, right.Changes, j.Combine != nil)
-	n.AddStore(name, "both sides of a table join", keys, left.Values, right.Values)
+	n.AddStore(name, "both sides of a table join", rowkey.Tagged, keys, left.Values, right.Values)
 	operator.RequireKeys(n, left.Changes)
 	operator.RequireTableValues(n, left)
 	operator.RequireTableValues(n, right)

@@ -63,7 +63,6 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 	in.Into(n)
 	// The constructor may ask for punctuation, which nothing declares beforehand.
 	n.Name, n.Timed, n.Lends = name, true, true
-	in.Places(n)
 	n.Require(build != nil, "its constructor")
 	for _, added := range d.added {
 		added(n, like)
@@ -75,9 +74,6 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 	ordered := in.Ordered && len(inputs) == 1
 	if d.byKey && !ordered && n.Caveat == "" {
 		n.Caveat = "its state may depend on the order of arrival; put OrderByTime before it"
-	}
-	if d.byKey && len(inputs)+len(n.Reads) > 1 {
-		operator.ExpectPlaced(n)
 	}
 	out := output[K2, V2](n, like)
 	n.Wire = func(w *plan.Wiring) error {

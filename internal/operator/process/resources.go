@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/join"
 	"github.com/kappa/kappa/internal/operator/table"
@@ -74,7 +75,7 @@ func Watch[K, V, C any](g *table.Global[K, V], name string, convert func(flow.Ch
 	return &Input[K, C]{Name: name, watch: func(d *declaration, handle func(*processorNode) processor.Func[K, C]) {
 		d.added = append(d.added, func(n *plan.Node, _ outputShape) {
 			if g.ReadBy(n); g != nil {
-				n.AddStore(name, "the rows seen of global table "+g.Topic.Name, g.Topic.Keys, g.Topic.Values)
+				n.AddStore(name, "the rows seen of global table "+g.Topic.Name, rowkey.EveryTask, g.Topic.Keys, g.Topic.Values)
 			}
 		})
 		d.after = append(d.after, func(w *plan.Wiring, p *processorNode) (err error) {

@@ -50,6 +50,6 @@ func Expand[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc, rekey
 			return ended
 		}
 	})
-	out.Rekeyed, out.Port.Node.Lends = out.Rekeyed || rekeys, true
+	out.Rekeyed, out.Port.Node.Rekeys, out.Port.Node.Lends = out.Rekeyed || rekeys, rekeys, true
 	return out
 }

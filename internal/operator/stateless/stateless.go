@@ -145,7 +145,7 @@ func Rekey[K2, V2, K, V, R any](in *plan.Stream[K, V], kind string, hasFunc bool
 			return err
 		}
 	})
-	out.Rekeyed = true
+	out.Rekeyed, out.Port.Node.Rekeys = true, true
 	return out
 }
 

@@ -3,6 +3,7 @@ package table
 import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state"
@@ -30,7 +31,7 @@ type firstRows[K, V any] struct {
 func (f *firstRows[K, V]) keep() {
 	if n := f.table.Changes.Port.Node; !f.kept && f.in.Values != nil && n.ReadAhead() {
 		f.kept = true
-		n.AddStore(f.store, storespec.FirstRowsKind, f.in.Stream.Keys, f.in.Values)
+		n.AddStore(f.store, storespec.FirstRowsKind, rowkey.Tagged, f.in.Stream.Keys, f.in.Values)
 	}
 }
 
@@ -66,6 +67,20 @@ func (f *firstRows[K, V]) before(n *flow.Node, rows *state.Section[V], next flow
 		}
 		return next(k, v, m)
 	}, err
+}
+
+// passOver is called in place of the handling of a record that will not become its key's row.
+func (f *firstRows[K, V]) passOver(n *flow.Node, key []byte) error {
+	first, err := f.open(n)
+	if first == nil {
+		return err
+	}
+	rowKey := tagFirst + string(key)
+	known, _, err := operator.LookUp(first, []byte(rowKey))
+	if known.Value.Valid {
+		first.Delete(rowKey)
+	}
+	return err
 }
 
 // firstKeeper writes a task's first rows.

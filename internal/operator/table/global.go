@@ -3,8 +3,10 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 
+	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/state"
@@ -28,6 +30,17 @@ func (g *Global[K, V]) ReadBy(n *plan.Node) {
 		n.Faultf("global table %s belongs to another topology", g.Topic.Name)
 	}
 	n.Globals = append(n.Globals, g.Topic.Name)
+	if keys := g.Topic.Keys; keys != nil {
+		n.Fault(n.Graph.ReadGlobal(g.Topic.Name, keys, reflect.TypeFor[K](), func(key []byte) (_ []byte, err error) {
+			defer usercode.Recover(&err)
+			ctx := &serde.Context{Topic: g.Topic.Name, IsKey: true}
+			k, err := keys.Decode(ctx, key)
+			if err != nil {
+				return nil, err
+			}
+			return keys.Append(ctx, []byte{}, k)
+		}))
+	}
 	n.Caveat = "it sees a global table as it is when a record arrives"
 }
 

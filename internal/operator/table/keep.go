@@ -5,6 +5,7 @@ import (
 
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/stateless"
@@ -62,7 +63,7 @@ func UpsertsFrom[K, V any](in *plan.Stream[K, V], name string) Upserts[K, V] {
 	return Upserts[K, V]{out, in.Values}
 }
 
-// Keep makes a table of upserts. It passes each on at once, and has a store only if
+// Keep makes a table of upserts. It passes each on at once, and keeps its rows only if
 // something reads the table or needs its old values.
 func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	keys := in.Stream.Keys
@@ -71,11 +72,17 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	operator.RequireKeys(n, in.Stream)
 	out := New(in.Stream, n, keys, in.Values)
 	*out.Stored = false
+	sources := n.KeyedTopics()
+	if len(sources) > 0 {
+		n.AddStore(PartitionsStore(name), storespec.PartitionsKind, rowkey.Tagged, keys)
+	}
 	out.Store = func() {
-		n.AddStore(name, storespec.KeyValueKind, keys, in.Values)
+		n.AddStore(name, storespec.KeyValueKind, rowkey.Plain, keys, in.Values)
 		out.Rows = KeyValueRows(name, keys, in.Values)
-		n.Stores[len(n.Stores)-1].Entries = storespec.NewEntries(storespec.KeyValues, keys, in.Values)
-		in.Stream.Places(n)
+		// The rows' store comes first.
+		last := len(n.Stores) - 1
+		n.Stores[0], n.Stores[last] = n.Stores[last], n.Stores[0]
+		n.Stores[0].Entries = storespec.NewEntries(storespec.KeyValues, keys, in.Values)
 		if in.Values == nil {
 			n.Faultf("the table is read, and its values have no serde; call WithValueSerde on the stream before ToTable")
 		}
@@ -92,6 +99,12 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 		emit := out.Changes.Port.Emit(w)
 		attach := func(rows *state.Section[V], handle flow.Emit[K, serde.Optional[V]]) error {
 			handle, err := first.before(w.Node, rows, handle)
+			if err == nil && len(sources) > 0 {
+				o := operator.NewKeyed(w.Node, PartitionsStore(name), keys)
+				var p *partitions[V]
+				p, err = openPartitions(w.Node, o.Store, rows, sources)
+				handle = newestOnly(o, p, handle, func(key []byte) error { return first.passOver(w.Node, key) })
+			}
 			in.Stream.Port.Attach(w, handle)
 			return err
 		}

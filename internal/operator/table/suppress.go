@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
@@ -24,7 +25,7 @@ func Suppress[K, V any](in *plan.Table[K, V], name string, interval int64, wall 
 	n := in.Changes.Next("suppress")
 	n.Name, n.Timed = name, true
 	n.Fault(fault)
-	n.AddStore(name, "held changes", in.Changes.Keys, in.Values)
+	n.AddStore(name, "held changes", rowkey.Suppress, in.Changes.Keys, in.Values)
 	operator.RequireKeys(n, in.Changes)
 	operator.RequireTableValues(n, in)
 	out := DerivedTable(in, plan.Derive[K, flow.Change[V]](in.Changes, n))

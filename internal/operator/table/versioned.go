@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/stateless"
 	"github.com/kappa/kappa/internal/state"
@@ -58,7 +59,7 @@ const (
 func Latest[K, V any](in *Versioned[K, V], name string) *plan.Table[K, V] {
 	n := in.Stream.Next("newest")
 	n.Name, n.Timed, n.Stateless = name+"-times", true, true // for what is read ahead, which passes it by
-	n.AddStore(n.Name, "the time of each key's newest version", in.Stream.Keys)
+	n.AddStore(n.Name, "the time of each key's newest version", rowkey.Tagged, in.Stream.Keys)
 	store := n.Name
 	out := plan.Derive[K, serde.Optional[V]](in.Stream, n)
 	out.Keys = in.Stream.Keys

@@ -58,6 +58,7 @@ func (w *Watcher[K, V]) differing() (keys []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	present := len(keys)
 	for row, err := range w.Told.Scan("", "", false) {
 		var value []byte
 		if err == nil {
@@ -69,6 +70,10 @@ func (w *Watcher[K, V]) differing() (keys []string, err error) {
 		if value == nil {
 			keys = append(keys, row.Key())
 		}
+	}
+	if !w.keys.Canonical() {
+		// A key that has gone may decode to the same as one that has come.
+		return slices.Concat(keys[present:], keys[:present]), nil
 	}
 	slices.Sort(keys)
 	return keys, nil

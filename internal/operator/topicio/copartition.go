@@ -71,6 +71,5 @@ func JoinNode[K, A, B any](kind, name string, a *plan.Stream[K, A], b *plan.Stre
 	if a.Keys == nil {
 		operator.RequireKeys(n, b)
 	}
-	operator.ExpectPlaced(n)
 	return n
 }

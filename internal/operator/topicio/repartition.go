@@ -3,11 +3,9 @@ package topicio
 import (
 	"slices"
 
-	"github.com/kappa/kappa/internal/graph/envelope"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
-	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/serde"
 )
@@ -21,7 +19,7 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 	link := &plan.Repartition{Name: name, Partitions: partitions, KeepNullKeys: keepNullKeys, Writer: sink}
 	source := sink.Graph.Add("source")
 	out := plan.Derive[K, V](in, source)
-	out.Keys, out.Values, out.Rekeyed, out.Ordered = in.Keys, in.Values, false, false
+	out.Keys, out.Values, out.Rekeyed, out.Ordered, link.Reader = in.Keys, in.Values, false, false, source
 	// carried is the stream as the topic has it.
 	carried := *out
 	if in.Values == nil {
@@ -42,8 +40,11 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 		sink.Faultf("the partition count is %d; give a positive one, or 0 for as many as the input has", partitions)
 	}
 	sink.Wire = func(w *plan.Wiring) error {
-		out := newWriter(w, plan.Topic[K, V]{Keys: in.Keys, Values: carried.Values, Options: plan.Options{Partitioner: in.Partitioner, StampNow: true}})
-		out.internal = true
+		out := newWriter(w, plan.Topic[K, V]{Keys: in.Keys, Values: carried.Values, Options: plan.Options{Partitioner: w.Plan.Partitioner(source), StampNow: true}})
+		out.internal, out.content.Written = true, link.KeepWritten
+		if c := combinerOf[V](link); c != nil {
+			out.combiner = newCombiner(w, c, out.writeEncoded)
+		}
 		in.Port.Attach(w, func(k K, v V, m *flow.Meta) error {
 			switch {
 			case link.KeepNullKeys:
@@ -59,22 +60,14 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 		return out.aim(w.Plan.RepartitionTopic(name))
 	}
 
-	source.Name, source.Source = name+"-reader", &plan.Source{Repartition: link}
+	source.Name, source.Source = name+"-reader", &plan.Source{Repartition: link, Partitioner: in.Partitioner, Keys: []storespec.Named{in.Keys}}
 	source.Wire = func(w *plan.Wiring) error {
-		w.Reader = &envelopeReader[K, V]{newDecoder(w, &carried, w.Plan.RepartitionTopic(name), true, false)}
+		w.NewReader = func(in plan.Input) (plan.Reader, error) {
+			return &envelopeReader[K, V]{decoder: newDecoder(w, &carried, in.Topic, true, false), stores: w.Sub.Stores}, nil
+		}
 		return nil
 	}
 	return out
-}
-
-type envelopeReader[K, V any] struct{ decoder[K, V] }
-
-func (r *envelopeReader[K, V]) Decode(rec *wire.Record, m *flow.Meta) error {
-	value, err := envelope.Open(rec.Value, m)
-	if err != nil {
-		return err
-	}
-	return r.decode(rec.Key, value, m)
 }
 
 // noValue writes no bytes, and reads the zero value.

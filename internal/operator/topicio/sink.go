@@ -80,8 +80,11 @@ type writer[K, V any] struct {
 	placement flow.Placement
 	tasks     int32
 	stampNow  bool
-	// internal is set for a repartition topic.
+	// internal is set for a repartition topic, and content is then what its envelopes hold.
 	internal bool
+	content  envelope.Content
+	// combiner is set for one whose consumer can merge.
+	combiner *combiner[V]
 	// scratch has the last record's bytes. It is never nil, so that no bytes are not a null.
 	scratch []byte
 }
@@ -91,7 +94,7 @@ const maxScratch = 16 << 10
 
 func newWriter[K, V any](w *plan.Wiring, topic plan.Topic[K, V]) *writer[K, V] {
 	return &writer[K, V]{
-		node: w.Node, box: w.Outbox, tasks: w.Sub.Tasks, stampNow: topic.StampNow, scratch: []byte{},
+		node: w.Node, box: w.Outbox, tasks: w.Sub.Tasks, stampNow: topic.StampNow, scratch: make([]byte, 0, 64),
 		keys: flow.NewCodec(w.Node, topic.Keys, "", true), values: flow.NewCodec(w.Node, topic.Values, "", false),
 		placement: flow.NewPlacement(topic.Partitioner, topic.Keys),
 	}
@@ -124,13 +127,23 @@ func (w *writer[K, V]) write(k K, v V, nullValue bool, m *flow.Meta) error {
 			return w.node.Fail(m, err)
 		}
 	}
+	w.keys.Context.Headers, w.values.Context.Headers = m.Headers, m.Headers
+	key, err := w.encodeKey(k, m)
+	if err != nil {
+		return w.node.Reject(m, err)
+	}
+	if w.combiner != nil && key != nil && !nullValue {
+		if taken, err := w.combiner.take(key, v, m); taken || err != nil {
+			return err
+		}
+	}
 	now := w.node.Task.Now()
-	r := wire.Record{Headers: m.Headers, Time: m.Time}
+	r := wire.Record{Key: key, Headers: m.Headers, Time: m.Time}
 	if w.stampNow {
 		r.Time = now
 	}
 	old := w.topic.Stamp(&r, now)
-	err := w.encode(&r, k, v, nullValue || w.values.IsNull(v), m)
+	err = w.encodeValue(&r, v, nullValue || w.values.IsNull(v), m)
 	var partition int32
 	if err == nil {
 		partition, err = w.partition(r.Key, m)
@@ -150,20 +163,38 @@ func (w *writer[K, V]) write(k K, v V, nullValue bool, m *flow.Meta) error {
 	return nil
 }
 
-func (w *writer[K, V]) encode(r *wire.Record, k K, v V, nullValue bool, m *flow.Meta) (err error) {
-	w.keys.Context.Headers, w.values.Context.Headers = m.Headers, m.Headers
-	b := w.scratch[:0]
-	nullKey := m.NullKey || w.keys.IsNull(k)
-	if !nullKey {
-		if b, err = w.keys.Append(b, k); err != nil {
-			return fmt.Errorf("encoding the key: %w", err)
-		}
+// writeEncoded writes a record to a repartition.
+func (w *writer[K, V]) writeEncoded(key, value []byte, m *flow.Meta) error {
+	partition, err := w.partition(key, m)
+	if err != nil {
+		return err
 	}
-	split := len(b)
+	return w.topic.Add(partition, &wire.Record{Key: key, Value: value, Headers: m.Headers, Time: w.node.Task.Now()})
+}
+
+// encodeKey returns nil for a null, and otherwise the start of the scratch memory.
+func (w *writer[K, V]) encodeKey(k K, m *flow.Meta) ([]byte, error) {
+	if m.NullKey || w.keys.IsNull(k) {
+		return nil, nil
+	}
+	key, err := w.keys.Append(w.scratch[:0], k)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the key: %w", err)
+	}
+	return key, nil
+}
+
+// encodeValue puts the value behind r's key.
+func (w *writer[K, V]) encodeValue(r *wire.Record, v V, null bool, m *flow.Meta) (err error) {
+	b, split := r.Key, len(r.Key)
+	if b == nil {
+		b = w.scratch[:0]
+	}
 	if w.internal {
-		b = envelope.Append(b, m, nullValue)
+		w.content.Null = null
+		b = envelope.Append(b, m, w.content)
 	}
-	if !nullValue {
+	if !null {
 		if b, err = w.values.Append(b, v); err != nil {
 			return fmt.Errorf("encoding the value: %w", err)
 		}
@@ -171,10 +202,7 @@ func (w *writer[K, V]) encode(r *wire.Record, k K, v V, nullValue bool, m *flow.
 	if cap(b) <= maxScratch {
 		w.scratch = b
 	}
-	if !nullKey {
-		r.Key = b[:split:split]
-	}
-	if !nullValue || w.internal {
+	if !null || w.internal {
 		r.Value = b[split:len(b):len(b)]
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/serde"
@@ -18,6 +19,7 @@ import (
 func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *plan.Stream[K, V] {
 	n := g.Add("source")
 	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start, SkipLost: topic.SkipLost}
+	n.Source.Partitioner, n.Source.Keys = topic.Partitioner, []storespec.Named{topic.Keys}
 	n.Source.UntimedNulls = topic.EventTime != nil && !topic.ProcessingTime && operator.NullsOf(topic.Values).Aware == nil
 	n.Source.ProcessingTime = topic.ProcessingTime
 	n.Fault(topic.Check())
@@ -32,11 +34,16 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 		out.Disorder = plan.Disorder
 	}
 	n.Wire = func(w *plan.Wiring) error {
-		r := &topicReader[K, V]{decoder: newDecoder(w, out, topic.Name, false, topic.EventTime != nil), topic: topic, table: n.Source.Table}
-		if count := w.Plan.Partitions[topic.Name]; n.Source.CheckPlacement && count > 1 {
-			r.placement, r.partitions = flow.NewPlacement(topic.Partitioner, topic.Keys), count
+		w.NewReader = func(in plan.Input) (_ plan.Reader, err error) {
+			if in.Forward {
+				return newForwardReader(w, out, in.Topic), nil
+			}
+			r := &topicReader[K, V]{decoder: newDecoder(w, out, in.Topic, false, topic.EventTime != nil), topic: topic, table: n.Source.Table}
+			if w.Sub.Forwards(n) {
+				r.forwarder, err = newForwarder[K](w, topic.Keys)
+			}
+			return r, err
 		}
-		w.Reader = r
 		return nil
 	}
 	return out
@@ -131,12 +138,10 @@ type topicReader[K, V any] struct {
 	decoder[K, V]
 	topic plan.Topic[K, V]
 	table bool
-	// partitions is 0 unless placement is to be checked.
-	placement  flow.Placement
-	partitions int32
-	// clamped says that the decoded record's time was lowered, and misplaced that its key belongs
-	// in another partition.
-	clamped, misplaced bool
+	// forwarder is nil if nothing needs the records by key.
+	forwarder *forwarder[K]
+	// clamped says that the decoded record's time was lowered.
+	clamped bool
 }
 
 // Deliver does the counting, since a commit may come between it and Decode.
@@ -144,10 +149,23 @@ func (r *topicReader[K, V]) Deliver(m *flow.Meta) error {
 	if r.clamped {
 		r.node.Count(flow.Clamped)
 	}
-	if r.misplaced {
-		r.node.Count(flow.Misplaced)
-	}
 	return r.emit(r.key, r.value, m)
+}
+
+// Forward implements plan.Forwarder.
+func (r *topicReader[K, V]) Forward(rec *wire.Record, m *flow.Meta) error {
+	if r.clamped {
+		r.node.Count(flow.Clamped)
+	}
+	return r.forwarder.send(rec, m)
+}
+
+// TaskAmong implements plan.Forwarder.
+func (r *topicReader[K, V]) TaskAmong(rec *wire.Record, tasks int32) (int32, error) {
+	other := *r.forwarder
+	other.hashed = nil
+	err := other.place(rec.Key, r.key, tasks)
+	return other.home, err
 }
 
 func (r *topicReader[K, V]) Decode(rec *wire.Record, m *flow.Meta) (err error) {
@@ -160,10 +178,12 @@ func (r *topicReader[K, V]) Decode(rec *wire.Record, m *flow.Meta) (err error) {
 	if err := r.decode(rec.Key, rec.Value, m); err != nil {
 		return err
 	}
-	r.clamped, r.misplaced = false, false
-	if r.partitions > 0 && rec.Key != nil {
-		home, err := r.placement.Partition(rec.Key, r.partitions)
-		r.misplaced = err != nil || home != r.node.Task.Partition()
+	r.clamped, m.Written = false, given
+	if f := r.forwarder; f != nil && f.tasks > 1 {
+		if err := f.place(rec.Key, r.key, f.tasks); err != nil {
+			return err
+		}
+		m.Misplaced = f.home != f.task && f.home >= 0
 	}
 	m.Time, err = r.eventTime(rec, given, m.NullValue)
 	return err

@@ -6,6 +6,7 @@ import (
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/aggregate"
 	"github.com/kappa/kappa/internal/operator/stateless"
@@ -18,6 +19,9 @@ import (
 // tagPart is followed by an outer window's last instant, its sized key and a
 // part's ID. The value is the part's.
 const tagPart = "p"
+
+// tagResend has one row if a rescale has given the task other parts, so that its rankings are news.
+const tagResend = "r"
 
 // Chaining is how windowed results are windowed again.
 type Chaining struct {
@@ -37,7 +41,7 @@ type Chaining struct {
 // the result does not depend on the order of arrival even in its last bit.
 func Chain[K, V, A any](in *stateless.PartStream[K, V], name string, c Chaining, fold aggregate.Fold[V, A]) *plan.Table[window.Key[K], A] {
 	parts := topicio.ByKey(in.Stream, name)
-	n := aggregate.FoldNode(parts, name, &fold, c.Spec.String()+" over windows")
+	n := aggregate.FoldNode(parts, name, &fold, c.Spec.String()+" over windows", rowkey.Rewindow)
 	if c.Spec.Kind != 0 && !c.Spec.Aligned() {
 		n.Faultf("results can be windowed again by tumbling, hopping or day windows, but not by %s", &c.Spec)
 	}
@@ -60,11 +64,16 @@ func Chain[K, V, A any](in *stateless.PartStream[K, V], name string, c Chaining,
 		if o.parts, err = state.NewSection(r.Store, tagPart, flow.NewCodec(w.Node, in.Values, r.Changelog, false)); err != nil {
 			return err
 		}
-		parts.Port.Attach(w, o.add)
-		if c.Forget {
-			return nil
+		if parts.Port.Attach(w, o.add); c.Same {
+			err = o.resend()
+		}
+		if err != nil || c.Forget {
+			return err
 		}
 		r.beforeEmit, r.beforeRemove, w.Node.Flush = o.refold, o.removeParts, o.flushStale
+		if !c.Same {
+			return nil
+		}
 		return o.adoptRows()
 	}
 	return out
@@ -75,11 +84,27 @@ func straddleError(inner, outer *span.Spec, bound int64) error {
 		"make the first windows small enough to divide these, as 15 minutes divide every time zone's days", outer, operator.FormatTime(bound), inner)
 }
 
+// resend makes a correction of each ranking, if a rescale has asked for that.
+func (o *chain[K, V, A]) resend() error {
+	asks, err := state.NewSection(o.out.Store, tagResend, state.Nothing{})
+	if err != nil || asks.Empty() {
+		return err
+	}
+	asks.Delete(tagResend)
+	for row, err := range o.out.rows.Scan("", "", false) {
+		if err == nil {
+			key, s := splitResultKey(row.Key())
+			_, err = o.out.edit([]byte(key), s)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // adoptRows gives a part to each ranking that was begun while its input was final, and so has none.
 func (o *chain[K, V, A]) adoptRows() error {
-	if !o.Same {
-		return nil
-	}
 	for row, err := range o.out.rows.Scan("", "", false) {
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/aggregate"
 	"github.com/kappa/kappa/internal/operator/table"
@@ -22,7 +23,7 @@ const (
 
 // CountWindow folds each key's records size at a time.
 func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fold aggregate.Fold[V, A]) *plan.Table[window.Nth[K], A] {
-	n := aggregate.FoldNode(in, name, &fold, fmt.Sprintf("windows of %d records", size))
+	n := aggregate.FoldNode(in, name, &fold, fmt.Sprintf("windows of %d records", size), rowkey.Tagged)
 	// Its unfinished windows close when time ends.
 	n.Timed, n.IgnoresValues = true, func() bool { return fold.Blind }
 	if size < 1 {

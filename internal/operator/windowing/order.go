@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/topicio"
 )
@@ -16,7 +17,7 @@ func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, fault erro
 	n.Name = name
 	rule := operator.Closing(n, grace, 0, in.Lag)
 	n.Fault(fault)
-	n.AddStore(name, "records in order", in.Keys, in.Values)
+	n.AddStore(name, "records in order", rowkey.Order, in.Keys, in.Values)
 	operator.RequireKeys(n, in)
 	operator.RequireValues(n, in)
 	ordered, late = lateStream(in, n), lateStream(in, n)

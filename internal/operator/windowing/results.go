@@ -20,6 +20,10 @@ const (
 	// tagResult is followed by a window's last and first instants and its key.
 	tagResult = storespec.TagResult
 
+	// tagEmitted is followed by the rest of a row's key. A rescale gives each task the lowest of the old tasks' cursors,
+	// and marks so the rows above that which had been emitted.
+	tagEmitted = "e"
+
 	resultKeyAt = len(tagResult) + 16
 )
 
@@ -34,12 +38,14 @@ const (
 // cursor is a correction, and is emitted at the next commit.
 type results[K, A any] struct {
 	operator.Keyed[K]
-	spec    *span.Spec
-	mode    Emission
-	values  *flow.Codec[A]
-	nulls   operator.Nulls[A]
-	rows    *state.Section[A]
-	cursor  *state.Section[string]
+	spec   *span.Spec
+	mode   Emission
+	values *flow.Codec[A]
+	nulls  operator.Nulls[A]
+	rows   *state.Section[A]
+	cursor *state.Section[string]
+	// emitted is nil once it has no rows.
+	emitted *state.Section[struct{}]
 	emit    flow.Emit[window.Key[K], flow.Change[A]]
 	wantOld bool
 
@@ -97,6 +103,15 @@ func newResults[K, A any](w *plan.Wiring, store string, keys serde.Serde[K], win
 	if err != nil {
 		return nil, err
 	}
+	if r.fired != "" {
+		r.firedTime = state.TimeAt(r.fired, 1)
+	}
+	if r.emitted, err = state.NewSection(r.Store, tagEmitted, state.Nothing{}); err != nil {
+		return nil, err
+	}
+	if r.emitted.Empty() {
+		r.emitted = nil
+	}
 	r.rows, err = operator.Section(w.Node, store, tagResult, r.values)
 	return r, err
 }
@@ -121,8 +136,16 @@ func resultsBefore(t int64) string { return string(state.AppendTime([]byte(tagRe
 // edit returns a window's row for a record to change.
 func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
 	row, err := r.rows.Edit(r.key(key, s))
-	if err != nil || row.Mark != 0 || r.mode != EmitEarly && (s.Last > r.firedTime || row.Key() >= r.fired) {
+	if err != nil || row.Mark != 0 {
 		return row, err
+	}
+	if r.mode != EmitEarly && (s.Last > r.firedTime || row.Key() >= r.fired) {
+		if r.emitted == nil {
+			return row, nil
+		}
+		if marked, err := r.marked(row.Key()); !marked {
+			return row, err
+		}
 	}
 	c := correction[A]{row: row, old: serde.Optional[A]{Valid: row.Live() && !r.nulls.Is(row.Value)}}
 	if r.wantOld && c.old.Valid {
@@ -132,6 +155,33 @@ func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
 	}
 	row.Mark, r.pending, r.earliest = 1, append(r.pending, c), min(r.earliest, s.Last)
 	return row, nil
+}
+
+// marked reports whether a row above the cursor has been emitted by another task.
+func (r *results[K, A]) marked(rowKey string) (bool, error) {
+	if r.emitted == nil {
+		return false, nil
+	}
+	mark, err := r.emitted.Find([]byte(tagEmitted + rowKey[len(tagResult):]))
+	return mark != nil, err
+}
+
+// unmark deletes the marks that the cursor has passed, until the task is full.
+func (r *results[K, A]) unmark() (done bool, err error) {
+	if r.emitted == nil {
+		return true, nil
+	}
+	for mark, err := range r.emitted.Scan("", "", false) {
+		if err != nil {
+			return false, err
+		}
+		if passed := tagResult+mark.Key()[len(tagEmitted):] < r.fired; !passed || r.Node.Task.Full() {
+			return !passed, nil
+		}
+		r.emitted.Delete(mark.Key())
+	}
+	r.emitted = nil
+	return true, nil
 }
 
 func (r *results[K, A]) flush() error {
@@ -186,7 +236,10 @@ func (r *results[K, A]) advance(watermark int64) (out int64, done bool, err erro
 	}
 	r.firedTime = state.TimeAt(r.fired, 1)
 	if done = r.fired >= limit; done {
-		if done, err = r.remove(eventtime.Back(r.watermark, r.keep)); err != nil {
+		if done, err = r.remove(eventtime.Back(r.watermark, r.keep)); done && err == nil {
+			done, err = r.unmark()
+		}
+		if err != nil {
 			return 0, false, err
 		}
 	} else {
@@ -231,7 +284,11 @@ func (r *results[K, A]) fire(limit string) (emitted bool, err error) {
 				r.fired = row.Key()
 				return emitted, nil
 			}
-			if err := r.send(row, serde.Optional[A]{}); err != nil {
+			marked, err := r.marked(row.Key())
+			if err == nil && !marked {
+				err = r.send(row, serde.Optional[A]{})
+			}
+			if err != nil {
 				return false, err
 			}
 			emitted = true

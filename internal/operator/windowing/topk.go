@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/aggregate"
 	"github.com/kappa/kappa/internal/operator/stateless"
@@ -69,7 +70,9 @@ func TopK[K any, V cmp.Ordered, R any](in *plan.Table[window.Key[K], V], name st
 	all.Stream = topicio.Repartition(all.Stream, name, 1, false)
 	global := Chain(all, name, Chaining{Windows: win, Same: true, Forget: local.Final}, fold)
 	// Their rows are rankings in the making, which mean nothing to a query.
-	local.Changes.Port.Node.Stores[0].Entries, global.Changes.Port.Node.Stores[0].Entries = nil, nil
+	ofTask, ofAll := local.Changes.Port.Node.Stores[0], global.Changes.Port.Node.Stores[0]
+	ofTask.Entries, ofTask.KeyLayout, ofTask.Keys = nil, rowkey.TaskRanking, in.Changes.Keys
+	ofAll.Entries, ofAll.KeyLayout = nil, rowkey.Ranking
 
 	return table.MapRowsPerTask(global, "ranking", true, func(n *flow.Node) func(window.Key[struct{}], []ranked[V]) serde.Optional[[]R] {
 		keys := operator.CodecFor(n, name, in.Changes.Keys, true)

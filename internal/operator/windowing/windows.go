@@ -7,6 +7,7 @@ import (
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/aggregate"
@@ -81,7 +82,6 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	entries := storespec.NewEntries(storespec.WindowResults, in.Keys, values)
 	entries.Windows, entries.Flagged = &win.Spec, operator.NullsOf(values).Aware != nil
 	n.Stores[0].Entries = entries
-	in.Places(n)
 	out.Rows = &plan.Rows[window.Key[K], A]{
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {
@@ -95,19 +95,23 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 
 // Window folds a stream by key and window.
 func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold aggregate.Fold[V, A], shared *Late[K, V]) *plan.Table[window.Key[K], A] {
-	n := aggregate.FoldNode(in, name, &fold, win.Spec.String())
+	n := aggregate.FoldNode(in, name, &fold, win.Spec.String(), rowkey.Windows)
 	out := windowedTable(in, n, &win, fold.Serde)
 	if win.Spec.Kind != 0 && !win.Spec.Aligned() && fold.Merge == nil && fold.Fault == nil {
 		n.Faultf("%s combine aggregates, so its Aggregator needs Merge", &win.Spec)
 	}
 	late := shared.outlet(in, n)
 	n.IgnoresValues = func() bool { return fold.Blind && !n.Graph.Consumed(late.Port) }
+	combiner := aggregate.Combining(n, name, fold)
+	if combiner != nil {
+		combiner.Usable, combiner.Periods = func() bool { return !n.Graph.Consumed(late.Port) }, win.periods
+	}
 	n.Wire = func(w *plan.Wiring) error {
 		r, err := newResults(w, name, in.Keys, &win, in.Lag, out)
 		if err != nil {
 			return err
 		}
-		base := windower[K, V, A]{out: r, fold: aggregate.Folder[V, A]{Fold: fold, Values: r.values}, late: operator.NewLateExit(w, late, shared.stream)}
+		base := windower[K, V, A]{out: r, fold: aggregate.Folder[V, A]{Fold: fold, Values: r.values, Substitute: &aggregate.Substitute{}}, late: operator.NewLateExit(w, late, shared.stream)}
 		var add flow.Emit[K, V]
 		traits := w.Traits(late.Port)
 		traits = plan.Traits{Blind: traits.Blind && fold.Blind, Forgetful: traits.Forgetful && r.Keys.Plain()}
@@ -120,7 +124,11 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold a
 			o := &aligned[K, V, A]{windower: base}
 			add, traits.Foresee = o.add, o.foresee
 		}
-		in.Port.AttachWith(w, traits, add)
+		if in.Port.AttachWith(w, traits, add); combiner != nil {
+			operator.OfferMerger(name, operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
+				return win.merge(w.Node, base.fold.Substitute, c, m, func(m *flow.Meta) error { return add(k, *new(V), m) })
+			}})
+		}
 		return err
 	}
 	return out

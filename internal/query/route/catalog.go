@@ -8,8 +8,10 @@ import (
 
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
+	"github.com/kappa/kappa/partitioner"
 )
 
 // Store is a store that can be queried, once it has been declared.
@@ -20,10 +22,8 @@ type Store struct {
 	// sub and index find its replica in a task.
 	sub   string
 	index int
-	// placement is nil if its keys are not those by which its records were placed.
-	placement *flow.Placement
-	// ownKeys says that a processor chooses the keys, so that placement is only a guess.
-	ownKeys bool
+	// declared is the partitioner that the topology names for its records.
+	declared partitioner.Partitioner
 }
 
 // catalog returns a plan's stores, by name.
@@ -33,7 +33,7 @@ func catalog(p *plan.Plan) (stores []*Store) {
 			if spec.Entries != nil {
 				stores = append(stores, &Store{
 					Name: spec.Name, Changelog: p.ChangelogTopic(spec.Name), Entries: spec.Entries,
-					sub: sub.ID, index: i, placement: placement(sub, spec), ownKeys: spec.Rows != nil,
+					sub: sub.ID, index: i, declared: sub.PlacementOfStore(spec).Declared,
 				})
 			}
 		}
@@ -42,32 +42,18 @@ func catalog(p *plan.Plan) (stores []*Store) {
 	return stores
 }
 
-func placement(sub *plan.Sub, spec *storespec.Spec) *flow.Placement {
-	var first *plan.Node
-	for _, n := range sub.Nodes {
-		if !slices.Contains(n.Stores, spec) {
-			continue
-		}
-		if first == nil {
-			first = n
-		}
-		if n.KeySerde != spec.Entries.Keys.Name() || n.Partitioner.Name() != first.Partitioner.Name() {
-			return nil
-		}
-	}
-	return new(flow.NewPlacement(first.Partitioner, spec.Entries.Keys.Typed()))
-}
-
-// partitions returns those of count that may have what a request wants.
-func (s *Store) partitions(r *Request, count int32) ([]int32, error) {
-	if r.Key == nil || r.Everywhere || s.placement == nil {
-		all := make([]int32, count)
+// partitions returns those that may have what a request wants. t is the store's changelog.
+func (s *Store) partitions(r *Request, t manifest.Internal) ([]int32, error) {
+	hash, known := flow.HashNamed(t.Hash, s.declared)
+	if r.Key == nil || r.Everywhere || !known || t.OtherSerde || len(r.Key) < t.Suffix {
+		all := make([]int32, t.Partitions)
 		for i := range all {
 			all[i] = int32(i)
 		}
 		return all, nil
 	}
-	p, err := s.placement.Partition(r.Key, count)
+	placement := flow.NewPlacement(hash, nil)
+	p, err := placement.Partition(r.Key[:len(r.Key)-t.Suffix], t.Partitions)
 	if panicked, ok := errors.AsType[*usercode.PanicError](err); ok {
 		return nil, Bad("the partitioner cannot place the key: %v", panicked.Value)
 	}

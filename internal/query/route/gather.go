@@ -54,11 +54,11 @@ func (g *gathering) round(ctx context.Context) (err error) {
 	if g.here, err = g.live(); err != nil {
 		return err
 	}
-	if count := partitionCount(g.here, g.store); count != g.count {
-		if g.missing, err = g.store.partitions(&g.request, count); err != nil {
+	if t := changelogOf(g.here, g.store); t.Partitions != g.count {
+		if g.missing, err = g.store.partitions(&g.request, t); err != nil {
 			return err
 		}
-		g.count, g.got = count, Parts{}
+		g.count, g.got = t.Partitions, Parts{}
 	}
 	g.asked, g.causes = map[attempt]bool{}, map[int32]error{}
 	g.readHere(false)
@@ -82,7 +82,8 @@ func (g *gathering) round(ctx context.Context) (err error) {
 
 // guessedWrong reports that a key was not in the one partition asked, and may be in another.
 func (g *gathering) guessedWrong() bool {
-	return g.store.ownKeys && g.store.placement != nil && g.request.Key != nil && !g.request.Everywhere && len(g.got.Rows) == 0
+	t := changelogOf(g.here, g.store)
+	return t.OwnKeys && !t.OtherSerde && g.request.Key != nil && !g.request.Everywhere && len(g.got.Rows) == 0
 }
 
 func (g *gathering) readHere(stale bool) {

@@ -55,9 +55,9 @@ func (r *Router) live() (instance.Live, error) {
 	return live, nil
 }
 
-func partitionCount(live instance.Live, s *Store) int32 {
-	subs := live.Manifest.Subs
-	return subs[slices.IndexFunc(subs, func(sub manifest.Sub) bool { return sub.ID == s.sub })].Tasks
+func changelogOf(live instance.Live, s *Store) manifest.Internal {
+	t, _ := live.Manifest.Find(s.Changelog)
+	return t
 }
 
 // Answer is a page of a whole store.
@@ -146,7 +146,7 @@ func (r *Router) Parts(s *Store, params url.Values) (Parts, error) {
 	if err != nil {
 		return Parts{}, err
 	}
-	count := partitionCount(live, s)
+	count := changelogOf(live, s).Partitions
 	// An address can pass to another application.
 	if params.Get("app") != r.app || params.Get("of") != strconv.Itoa(int(count)) {
 		return Parts{}, fmt.Errorf("%w: this instance is of application %s, and its store has %d partitions", ErrNotReady, r.app, count)

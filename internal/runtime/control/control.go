@@ -5,6 +5,7 @@ package control
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/internal/graph/manifest"
@@ -75,6 +76,16 @@ func (l Log) Get(key string) []byte {
 		return l[i].Value
 	}
 	return nil
+}
+
+// Deletes returns the records that delete the keys with any of the prefixes.
+func (l Log) Deletes(prefixes ...string) (deletes []Record) {
+	for _, r := range l {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(r.Key, prefix) }) {
+			deletes = append(deletes, Record{Key: r.Key})
+		}
+	}
+	return deletes
 }
 
 // Manifest returns the stored manifest, or nil if there is none.

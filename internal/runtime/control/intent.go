@@ -18,9 +18,10 @@ type Operation string
 const (
 	Reset Operation = "reset"
 	// Rewind is a reset that an instance began, on finding that its offsets had been moved.
-	Rewind Operation = "rewind"
-	Delete Operation = "delete"
-	Import Operation = "import"
+	Rewind  Operation = "rewind"
+	Delete  Operation = "delete"
+	Import  Operation = "import"
+	Rescale Operation = "rescale"
 )
 
 // Intent says that an operation has begun and not ended. No instance runs meanwhile.
@@ -33,6 +34,8 @@ type Intent struct {
 	Offsets Offsets `json:"offsets,omitempty"`
 	// Remake has the topics that are to be made again, since they may be gone by now.
 	Remake []kafka.TopicSpec `json:"remake,omitempty"`
+	// Stage is how far a rescale has come.
+	Stage Stage `json:"stage,omitempty"`
 }
 
 // Record returns the intent as it is stored.

@@ -42,12 +42,4 @@ func (l Log) Start(topic string, checksum uint32) (start *Start, remade bool, er
 }
 
 // Forget returns the records that delete all that the log says of reading a topic.
-func (l Log) Forget(topic string) (deletes []Record) {
-	prefix := topicPrefix(topic)
-	for _, r := range l {
-		if strings.HasPrefix(r.Key, prefix) {
-			deletes = append(deletes, Record{Key: r.Key})
-		}
-	}
-	return deletes
-}
+func (l Log) Forget(topic string) []Record { return l.Deletes(topicPrefix(topic)) }

@@ -32,9 +32,9 @@ func (in *Instance) awaited(w worker.Wait) string {
 	}
 	var topics []string
 	for _, input := range in.plan.Sub(w.Task.Sub).Inputs {
-		for _, sub := range input.Upstream {
-			for _, source := range sub.Inputs {
-				if input.Topic == w.Table.Topic && !slices.Contains(topics, source.Topic) {
+		for _, stage := range input.Upstream {
+			for _, source := range stage.Sub.Inputs {
+				if input.Topic == w.Table.Topic && stage.Has(source) && !source.Forward && !slices.Contains(topics, source.Topic) {
 					topics = append(topics, source.Topic)
 				}
 			}

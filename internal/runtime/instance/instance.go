@@ -115,7 +115,8 @@ func (in *Instance) run(ctx, alive context.Context, request *startup.Request) (f
 		case (errors.Is(err, topics.ErrGrown) || errors.Is(err, local.ErrGlobalOutrun)) && ctx.Err() != nil:
 			return false, nil
 		case errors.Is(err, topics.ErrGrown):
-			in.log.Info("starting again with more partitions", "cause", err)
+			in.log.Info("starting again with other partitions", "cause", err)
+			client.ForgetTopics()
 		case errors.Is(err, local.ErrGlobalOutrun):
 			in.log.Warn("starting again to load a global table afresh", "cause", err)
 		case errors.Is(err, backend.ErrDamaged) && ctx.Err() == nil:

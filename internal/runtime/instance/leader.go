@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/kappa/kappa/internal/graph/envelope"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/group"
 	"github.com/kappa/kappa/internal/runtime/assign"
@@ -24,6 +25,10 @@ func shapes(p *plan.Plan) map[string]uint32 {
 		var inputs []string
 		for _, in := range sub.Inputs {
 			inputs = append(inputs, fmt.Sprint(in.Topic, "/", p.Partitions[in.Topic]))
+		}
+		if slices.ContainsFunc(sub.Nodes, func(n *plan.Node) bool { return n.Repartition != nil || n.Source != nil && n.Source.Repartition != nil }) {
+			// Its writers and readers have to know the same envelopes.
+			inputs = append(inputs, fmt.Sprint("envelope flags ", envelope.KnownFlags))
 		}
 		slices.Sort(inputs)
 		shapes[sub.ID] = crc32.ChecksumIEEE(fmt.Append(nil, inputs))

@@ -14,7 +14,7 @@ import (
 )
 
 // checkInterval is the most time between two purges of the repartition topics, and between two looks
-// for topics that have grown or been made anew. A shorter session shortens it.
+// for topics that have been deleted or made anew. A shorter session shortens it.
 const checkInterval = 15 * time.Second
 
 // purger deletes from repartition topics what has been consumed.

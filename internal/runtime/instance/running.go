@@ -68,7 +68,7 @@ func (in *Instance) newRunning(app *startup.App, dir *statedir.Dir, db backend.D
 	c.membership, c.surveyor = m, newSurveyor(in, c)
 	c.watcher = &watcher{
 		client: client, plan: in.plan, bounds: bounds, commitInterval: cfg.CommitInterval, workers: c.workers,
-		members: func() int { return m.standing().members }, poked: wake.New(),
+		checkInputs: app.Topics.CheckInputs, members: func() int { return m.standing().members }, poked: wake.New(),
 	}
 	shared := &worker.Config{
 		Plan: in.plan, Client: client, Logger: in.log, State: c.state, Globals: map[string]*global.Table{}, Bounds: bounds, Producer: producers,

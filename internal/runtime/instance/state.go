@@ -43,7 +43,7 @@ func (in *Instance) loadGlobals(ctx context.Context, app *startup.App, db backen
 	for _, topic := range names {
 		globals[topic], err = local.LoadGlobal(ctx, local.GlobalConfig{
 			Client: app.Client, Database: db, Logger: in.log, Dropped: in.totals.dropped, FetchBytes: budget.fetch, CacheBytes: budget.globals / len(names),
-			Topic: topic, Partitions: in.plan.Partitions[topic], Fingerprint: app.Topics.Fingerprint(topic), Tombstones: app.Topics.TombstoneRetention(topic),
+			Topic: topic, Keys: in.plan.Graph.GlobalKeys(topic), Partitions: in.plan.Partitions[topic], Fingerprint: app.Topics.Fingerprint(topic), Tombstones: app.Topics.TombstoneRetention(topic),
 		})
 		if err != nil {
 			return nil, fmt.Errorf("loading global table %s: %w", topic, err)

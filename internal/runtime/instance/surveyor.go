@@ -180,7 +180,7 @@ func (s *surveyor) diagnose(look *survey.Look, status Status, t worker.TaskStatu
 	case hidden:
 		return survey.Transaction, fmt.Sprintf("the task needs the records of %s from offset %d on, which are behind a writer's open transaction", part, look.Ends[part])
 	case t.AwaitsUpstream:
-		return survey.Lookup, "a lookup waits for the records that are on their way to its table, through a repartition"
+		return survey.Lookup, "a lookup waits for the records that are on their way to its table from other tasks"
 	case t.Paused:
 		return survey.Backlog, "the task is paused until slower partitions have caught up, as Config.MaxLead asks"
 	case node != "":
@@ -192,10 +192,10 @@ func (s *surveyor) diagnose(look *survey.Look, status Status, t worker.TaskStatu
 
 // hidden returns an input that a task cannot go on without, and whose records are behind an open transaction.
 func (s *surveyor) hidden(look *survey.Look, t worker.TaskStatus) (wire.Partition, bool) {
-	specs := s.in.plan.Sub(t.ID.Sub).Inputs
+	sub := s.in.plan.Sub(t.ID.Sub)
 	for _, in := range t.Inputs {
-		needed := slices.ContainsFunc(specs, func(spec plan.Input) bool {
-			return slices.Contains(spec.Tables, in.Partition.Topic) || spec.Topic == in.Partition.Topic && spec.Writer != nil && in.Mark.Next >= look.Ends[in.Partition]
+		needed := slices.ContainsFunc(sub.Inputs, func(spec plan.Input) bool {
+			return spec.Topic == in.Partition.Topic && (sub.LooksUp(spec) || spec.Writer != nil && in.Mark.Next >= look.Ends[in.Partition])
 		})
 		if needed && look.Pinned(in.Partition) {
 			return in.Partition, true

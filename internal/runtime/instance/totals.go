@@ -23,10 +23,8 @@ type totals struct {
 }
 
 var warnings = map[flow.Counter]string{
-	flow.SetAside:   "setting aside records that a step cannot use; `kappa dead-letters` shows them with their causes",
-	flow.LateOffLog: "records are late only because time moved on without them, so a replay may differ",
-	flow.Misplaced: "a join's input has keys in other partitions than its partitioner gives them, so the join may miss them; " +
-		"if its producer uses sarama's or goka's default hash, give the topic WithPartitioner(partitioner.FNV()), or else call Repartition on its stream",
+	flow.SetAside:     "setting aside records that a step cannot use; `kappa dead-letters` shows them with their causes",
+	flow.LateOffLog:   "records are late only because time moved on without them, so a replay may differ",
 	flow.Unmatched:    "an inner join drops records that find no row; a left join would keep them",
 	flow.Skipped:      "skipping bad records",
 	flow.DeadLettered: "sending bad records to the dead-letter topic",

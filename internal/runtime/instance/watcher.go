@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/retry"
 	"github.com/kappa/kappa/internal/base/wake"
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -20,6 +21,8 @@ import (
 const (
 	busyPause  = 25 * time.Millisecond
 	quietPause = time.Second
+	// patternPause takes the place of busyPause where a poll has to list the cluster's topics.
+	patternPause = 200 * time.Millisecond
 )
 
 // The most offsets a second that one instance asks the group's coordinator for, and that
@@ -44,6 +47,9 @@ type watcher struct {
 	commitInterval time.Duration
 	workers        []*worker.Worker
 	members        func() int
+	// checkInputs fails if there are other partitions to read than the plan has. checked is when it last did not.
+	checkInputs func(context.Context) error
+	checked     time.Time
 	// poked is raised when this instance has changed the board, or waits for news.
 	poked wake.Signal
 	board atomic.Pointer[progress.Board]
@@ -52,12 +58,20 @@ type watcher struct {
 // run returns errFinished when a bounded run is over.
 func (w *watcher) run(ctx context.Context) error {
 	if w.bounds == nil && !slices.ContainsFunc(w.plan.Subs, listens) {
+		for retry.Sleep(ctx, quietPause) == nil {
+			if err := w.checkInputs(ctx); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
 	parts := w.plan.InputPartitions()
 	var last map[wire.Partition]wire.Offset
 	for extra := time.Duration(0); ; {
 		least := max(w.commitInterval/4, leastPause(len(parts), w.members()))
+		if w.plan.HasPatterns() {
+			least = max(least, patternPause)
+		}
 		offsets, err := w.client.CommittedOffsets(ctx, w.plan.App, parts, false)
 		if err != nil {
 			return err
@@ -115,6 +129,14 @@ func (w *watcher) digest(ctx context.Context, offsets map[wire.Partition]wire.Of
 	if ending && board.Finished(p, w.bounds, news.Highs) {
 		return errFinished
 	}
+	// The board says nothing of a partition that nobody knows of. So no task hears of it, and closes a window or
+	// looks a row up, unless the brokers have since said that there is none.
+	if w.bounds == nil && (len(asked) > 0 || time.Since(w.checked) >= quietPause) {
+		if err := w.checkInputs(ctx); err != nil {
+			return err
+		}
+		w.checked = time.Now()
+	}
 	for _, worker := range w.workers {
 		worker.Tell(news)
 	}
@@ -125,24 +147,27 @@ func (w *watcher) digest(ctx context.Context, offsets map[wire.Partition]wire.Of
 func (w *watcher) offered(board progress.Board, news *progress.News) []wire.Partition {
 	p := w.plan
 	var parts []wire.Partition
-	var upstream []*plan.Sub
+	var upstream []plan.Stage
 	for _, worker := range w.workers {
 		for _, t := range worker.Status() {
 			sub := p.Sub(t.ID.Sub)
 			for in, part := range p.Inputs(sub, t.ID.Partition) {
 				mark := board.Mark(part)
-				if offer, ok := news.Offer(sub.Flow, in); ok && offer.Early > mark.Watermark && (in.Writer != nil || mark.Idle) {
+				offer, ok := news.Offer(sub.Flow, in)
+				// A paused task still forwards what the lookups of others wait for.
+				if ok && offer.Moves(in, &mark, eventtime.Unknown) && (in.Writer != nil || mark.Idle) || t.AwaitsUpstream || t.Paused && sub.LooksUp(in) {
 					parts = append(parts, part)
 				}
 				if t.AwaitsUpstream {
-					parts = append(parts, part)
-					upstream = append(upstream, slices.DeleteFunc(slices.Clone(in.Upstream), func(s *plan.Sub) bool { return slices.Contains(upstream, s) })...)
+					upstream = append(upstream, slices.DeleteFunc(slices.Clone(in.Upstream), func(s plan.Stage) bool { return slices.Contains(upstream, s) })...)
 				}
 			}
 		}
 	}
-	for _, part := range p.AllInputs(upstream) {
-		parts = append(parts, part)
+	for _, stage := range upstream {
+		for _, part := range p.StageInputs(stage) {
+			parts = append(parts, part)
+		}
 	}
 	return parts
 }

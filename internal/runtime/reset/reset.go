@@ -7,7 +7,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/kafka"
@@ -154,11 +153,6 @@ func (j *Job) End(ctx context.Context, records ...control.Record) error {
 	if err != nil {
 		return err
 	}
-	var deletes []control.Record
-	for _, r := range log {
-		if slices.ContainsFunc([]string{control.ReadPrefix, "run/", "done/", control.ImportedKey}, func(prefix string) bool { return strings.HasPrefix(r.Key, prefix) }) {
-			deletes = append(deletes, control.Record{Key: r.Key})
-		}
-	}
+	deletes := log.Deletes(control.ReadPrefix, "run/", "done/", control.ImportedKey, control.PlacementPrefix, control.RescalePrefix)
 	return control.Write(ctx, j.Client, j.Manifest.App, slices.Concat(deletes, records, []control.Record{{Key: control.IntentKey}})...)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/runtime/reset"
+	"github.com/kappa/kappa/internal/runtime/topics"
 	"github.com/kappa/kappa/internal/task/progress"
 )
 
@@ -108,7 +109,11 @@ func rewindIntent(ctx context.Context, client *kafka.Client, m *manifest.Manifes
 // While the instance was no member, an operation may have begun, or its offsets been moved.
 func (a *App) Readmit(ctx context.Context) error {
 	app := a.Plan.App
-	if _, err := readControl(ctx, a.Client, app); err != nil {
+	log, err := readControl(ctx, a.Client, app)
+	if err == nil {
+		err = a.checkPlacement(log)
+	}
+	if err != nil {
 		return err
 	}
 	offsets, err := a.Client.CommittedOffsets(ctx, app, a.Plan.InputPartitions(), false)
@@ -116,6 +121,20 @@ func (a *App) Readmit(ctx context.Context) error {
 		return err
 	}
 	return checkRewind(ctx, a.Client, manifest.Of(a.Plan), offsets)
+}
+
+// checkPlacement returns a [topics.ErrGrown] if the application has been rescaled since this instance deployed it.
+func (a *App) checkPlacement(log control.Log) error {
+	stored, err := log.Manifest()
+	if stored == nil {
+		return err
+	}
+	for _, t := range manifest.Of(a.Plan).Internal {
+		if now, ok := stored.Find(t.Topic); ok && !now.Retired && (now.Partitions != t.Partitions || now.Hash != "" && now.Hash != t.Hash) {
+			return fmt.Errorf("%w: %s has been rescaled", topics.ErrGrown, t)
+		}
+	}
+	return nil
 }
 
 // readControl returns the control topic, unless that holds an intent.

@@ -2,6 +2,7 @@ package startup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/runtime/roster"
+	"github.com/kappa/kappa/internal/runtime/topics"
 	"github.com/kappa/kappa/internal/task/progress"
 )
 
@@ -21,8 +23,12 @@ import (
 var ErrIncompatible = errors.New("the topology does not fit the application's state")
 
 // Deploy makes sure that the topology fits what is in Kafka, makes its topics, and leaves
-// its description there. A refusal leaves no trace. It returns the committed marks.
+// its description there. A refusal leaves no trace, unless it asks for a rescale. It returns the committed marks.
 func (a *App) Deploy(ctx context.Context, id string) (progress.Board, *manifest.Manifest, error) {
+	return a.deploy(ctx, id, false)
+}
+
+func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Board, *manifest.Manifest, error) {
 	app := a.Plan.App
 	if err := a.Topics.Size(ctx, a.Plan); err != nil {
 		return nil, nil, err
@@ -57,17 +63,28 @@ func (a *App) Deploy(ctx context.Context, id string) (progress.Board, *manifest.
 	}
 	settings := a.TopicSettings
 	settings.SetAside = m.SetAside
-	if err := a.Topics.Prepare(ctx, settings, a.Logger); err != nil {
+	if err := a.Topics.Prepare(ctx, settings, a.Logger); errors.Is(err, topics.ErrResized) && !resized {
+		// Another instance may have made the topics meanwhile, when the input had other partitions.
+		return a.deploy(ctx, id, true)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	board, err := a.checkOffsets(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
+	// A rescale needs the description.
+	refusal := a.place(ctx, m, log)
+	if refusal != nil && !errors.Is(refusal, errUnplaced) {
+		return nil, nil, refusal
+	}
+	if m = manifest.Of(a.Plan); earlier != nil {
+		m.Inherit(earlier)
+	}
 	if b := m.Encode(); !bytes.Equal(b, log.Get(control.ManifestKey)) {
 		err = control.Write(ctx, a.Client, app, control.Record{Key: control.ManifestKey, Value: b})
 	}
-	return board, m, err
+	return board, m, cmp.Or(err, refusal)
 }
 
 // checkSuccession refuses to go on from an earlier topology's commits with one that gives
@@ -102,18 +119,29 @@ func (a *App) checkSuccession(ctx context.Context, m, earlier *manifest.Manifest
 		}
 	}
 	for _, t := range gained {
-		if t.Store != storespec.FirstRowsKind {
+		if t.Store != storespec.FirstRowsKind && t.Store != storespec.PartitionsKind {
 			a.Logger.Warn("the topology has gained a store, which lacks what was read without it", "store", t.Name)
 		}
 	}
 	return nil
 }
 
-// checkDrained refuses to give up a repartition that has records in it, or may yet get some.
+// checkDrained refuses to give up a repartition or forward topic that has records in it, or may yet get some.
 func (a *App) checkDrained(ctx context.Context, t manifest.Internal, offsets map[wire.Partition]wire.Offset, id string) error {
 	app := a.Plan.App
 	refusal := fmt.Errorf("%w: it no longer has %s, and records on their way through that would be lost. With the earlier topology, "+
 		"pause the input, run `kappa wait %s` and stop every instance; then start this one", ErrIncompatible, t, app)
+	if board, _ := progress.NewBoard(offsets); t.Forward { // the caller has parsed them
+		forwarded := false
+		for p, mark := range board {
+			if forwarded = forwarded || mark.Forwarded > 0 || p.Topic == t.Topic && mark.Next > 0; mark.SentAhead() || mark.Rescaled.Until > mark.Next {
+				return refusal
+			}
+		}
+		if !forwarded {
+			return nil
+		}
+	}
 	group, err := roster.Read(ctx, a.Client, app)
 	if err != nil {
 		return err

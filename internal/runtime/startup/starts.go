@@ -22,8 +22,8 @@ func (a *App) FixStarts(ctx context.Context, wanted func(plan.Start) bool) error
 	var parts []wire.Partition
 	starts, byTopic := map[string]plan.Start{}, map[string][]wire.Partition{}
 	for in, p := range a.Plan.AllInputs(a.Plan.Subs) {
-		if wanted(in.Node.Source.Start) {
-			parts, starts[p.Topic], byTopic[p.Topic] = append(parts, p), in.Node.Source.Start, append(byTopic[p.Topic], p)
+		if wanted(in.Start()) {
+			parts, starts[p.Topic], byTopic[p.Topic] = append(parts, p), in.Start(), append(byTopic[p.Topic], p)
 		}
 	}
 	if len(parts) == 0 {

@@ -103,6 +103,10 @@ func storesChecksum(sub *plan.Sub) uint32 {
 	for _, s := range sub.Stores {
 		names = append(names, s.Name)
 	}
-	slices.Sort(names)
-	return crc32.ChecksumIEEE([]byte(strings.Join(names, " ")))
+	return StoresChecksum(names)
+}
+
+// StoresChecksum returns what a mark has for the names of its task's stores.
+func StoresChecksum(names []string) uint32 {
+	return crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(names)), " ")))
 }

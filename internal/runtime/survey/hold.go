@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/manifest"
@@ -46,7 +45,9 @@ type place struct {
 	mark progress.Mark
 }
 
-func (p place) task() plan.TaskID { return plan.TaskID{Sub: p.sub.ID, Partition: p.part.Index} }
+func (p place) task() plan.TaskID {
+	return plan.TaskID{Sub: p.sub.ID, Partition: p.sub.Task(p.part.Index)}
+}
 
 // holder follows a watermark upstream: across repartitions, and from an idle partition to the one that
 // it follows. Under load each on the way is a little behind, so it returns the first whose task stands
@@ -54,19 +55,15 @@ func (p place) task() plan.TaskID { return plan.TaskID{Sub: p.sub.ID, Partition:
 func (l *Look) holder(p place) place {
 	var behind []place
 	// The bound is for cycles.
-	for range l.Manifest.Nodes {
+	for range 2 * len(l.Manifest.Nodes) {
 		if !p.in.Repartition {
 			break
 		}
-		writer, written := l.writers(p.in.Topic)
-		if len(written) == 0 {
-			break
-		}
-		offered := slices.Min(written)
+		offered := l.Board.Written(l.Manifest, p.sub, p.in)
 		if offered > p.mark.Watermark {
 			behind = append(behind, p)
 		}
-		upstream, ok := l.slowest(l.feeding(writer, func(task int32) bool { return int(task) < len(written) && written[task] == offered }))
+		upstream, ok := l.slowest(l.writing(p, offered))
 		if !ok {
 			break
 		}
@@ -90,8 +87,22 @@ func (l *Look) holder(p place) place {
 	return p
 }
 
-// feeding yields the partitions that feed a node within its sub-topology, in the wanted tasks or in all.
-func (l *Look) feeding(node int, wanted func(task int32) bool) iter.Seq[place] {
+// writing yields the partitions that give a repartition or forward topic the watermark that it is offered.
+func (l *Look) writing(p place, offered int64) iter.Seq[place] {
+	if p.in.Forward {
+		return l.places(p.sub, func(q place) bool { return !q.in.Forward && q.in.Node() == p.in.Node() })
+	}
+	return l.feeding(l.Manifest.Writer(p.in.Topic), func(q place) bool {
+		watermark, _ := q.mark.Time(progress.WatermarkID(p.in.Topic))
+		return watermark == offered
+	})
+}
+
+// feeding yields the partitions that feed a node within its sub-topology, the wanted ones or all.
+func (l *Look) feeding(node int, wanted func(place) bool) iter.Seq[place] {
+	if node < 0 {
+		return func(func(place) bool) {}
+	}
 	nodes := l.Manifest.Nodes
 	reached, topics := map[int]bool{node: true}, map[string]bool{}
 	for i := node; i >= 0; i-- {
@@ -102,10 +113,13 @@ func (l *Look) feeding(node int, wanted func(task int32) bool) iter.Seq[place] {
 			}
 		}
 	}
+	return l.places(l.Manifest.Subs[nodes[node].Sub], func(p place) bool { return topics[p.in.Node()] && (wanted == nil || wanted(p)) })
+}
+
+func (l *Look) places(sub manifest.Sub, wanted func(place) bool) iter.Seq[place] {
 	return func(yield func(place) bool) {
-		sub := l.Manifest.Subs[nodes[node].Sub]
 		for in, part := range inputs(sub) {
-			if topics[in.Topic] && (wanted == nil || wanted(part.Index)) && !yield(place{sub, in, part, l.Board.Mark(part)}) {
+			if p := (place{sub, in, part, l.Board.Mark(part)}); wanted(p) && !yield(p) {
 				return
 			}
 		}

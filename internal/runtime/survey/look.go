@@ -2,7 +2,6 @@ package survey
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
@@ -36,7 +35,7 @@ type Look struct {
 	pinned map[wire.Partition]bool
 }
 
-// inputs yields the partitions that a sub-topology reads. A partition's index is its task's.
+// inputs yields the partitions that a sub-topology reads.
 func inputs(sub manifest.Sub) iter.Seq2[manifest.Input, wire.Partition] {
 	return func(yield func(manifest.Input, wire.Partition) bool) {
 		for _, in := range sub.Inputs {
@@ -59,7 +58,7 @@ func (l *Look) compare(last *Look) {
 			offered[in.Topic] = l.offered(sub, in)
 		}
 		for in, part := range inputs(sub) {
-			id, mark := plan.TaskID{Sub: sub.ID, Partition: part.Index}, l.Board.Mark(part)
+			id, mark := plan.TaskID{Sub: sub.ID, Partition: sub.Task(part.Index)}, l.Board.Mark(part)
 			due := offered[in.Topic] > mark.Watermark && (in.Repartition || mark.Idle && !in.Patient)
 			if due || mark.Next < 0 || l.Lag[part] > 0 {
 				l.standing[id] = l.At
@@ -105,11 +104,7 @@ func (l *Look) offered(sub manifest.Sub, in manifest.Input) int64 {
 	case !in.Timed:
 		return eventtime.Unknown
 	case in.Repartition:
-		_, written := l.writers(in.Topic)
-		if len(written) == 0 {
-			return eventtime.Unknown
-		}
-		return slices.Min(written)
+		return l.Board.Written(l.Manifest, sub, in)
 	}
 	if active, ok := l.slowestActive(sub.Flow); ok {
 		return active.mark.Watermark
@@ -119,22 +114,4 @@ func (l *Look) offered(sub manifest.Sub, in manifest.Input) int64 {
 		highest = max(highest, p.mark.Watermark)
 	}
 	return highest
-}
-
-// writers returns the node that writes a repartition topic, and the watermark that each of its
-// tasks has committed for it.
-func (l *Look) writers(topic string) (node int, watermarks []int64) {
-	node = slices.IndexFunc(l.Manifest.Nodes, func(n manifest.Node) bool { return n.Writes == topic })
-	if node < 0 {
-		return node, nil
-	}
-	sub, id := l.Manifest.Subs[l.Manifest.Nodes[node].Sub], progress.WatermarkID(topic)
-	watermarks = slices.Repeat([]int64{eventtime.Unknown}, int(sub.Tasks))
-	for _, part := range inputs(sub) {
-		mark := l.Board.Mark(part)
-		if t, ok := mark.Time(id); ok && part.Index < sub.Tasks {
-			watermarks[part.Index] = max(watermarks[part.Index], t)
-		}
-	}
-	return node, watermarks
 }

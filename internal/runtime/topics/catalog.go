@@ -35,6 +35,8 @@ type Catalog struct {
 	plan     *plan.Plan
 	settings Settings
 	log      *slog.Logger
+	// matched has the topics that the plan's patterns took.
+	matched []string
 
 	mu    sync.Mutex
 	known map[string]kafka.TopicInfo

@@ -6,15 +6,70 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/runtime/control"
 )
 
-// ErrGrown says that a topic has more partitions than the plan was sized for.
-var ErrGrown = errors.New("a topic has grown")
+var (
+	// ErrGrown says that there are other partitions to read than the plan was sized for.
+	ErrGrown = errors.New("the input has changed")
+	// ErrResized says that an internal topic has another number of partitions than its sub-topology has tasks.
+	ErrResized = errors.New("wrong number of partitions")
+)
+
+// CheckInputs returns an [ErrGrown] if an input has gained partitions, or if the plan's patterns would
+// now take other topics. It costs one request.
+func (c *Catalog) CheckInputs(ctx context.Context) error {
+	counts := map[string]int32{}
+	if c.plan.HasPatterns() {
+		matched, all, err := c.match(ctx)
+		if err != nil {
+			return err
+		}
+		if counts = all; !slices.Equal(matched, c.matched) {
+			return fmt.Errorf("%w: %d topics matched its patterns, and %d do now", ErrGrown, len(c.matched), len(matched))
+		}
+	} else {
+		parts, err := c.client.Partitions(ctx, c.plan.InputTopics()...)
+		if err != nil {
+			return err
+		}
+		for _, p := range parts {
+			counts[p.Topic]++
+		}
+	}
+	for _, name := range c.plan.InputTopics() {
+		if was := c.plan.Partitions[name]; counts[name] > was {
+			return grown(name, was, counts[name])
+		}
+	}
+	return nil
+}
+
+func grown(topic string, was, now int32) error {
+	return fmt.Errorf("%w: %s has grown from %d to %d partitions", ErrGrown, topic, was, now)
+}
+
+// match returns the topics that the plan's patterns take, and the partitions of all that there are.
+func (c *Catalog) match(ctx context.Context) (matched []string, all map[string]int32, err error) {
+	if all, err = c.client.ListTopics(ctx); err != nil {
+		return nil, nil, err
+	}
+	matched = c.plan.Matching(maps.Keys(all))
+	// One broker may be behind, so a topic that has been taken is asked for by name before it is let go.
+	gone := slices.DeleteFunc(slices.Clone(c.matched), func(name string) bool { return all[name] > 0 })
+	if len(gone) == 0 {
+		return matched, all, nil
+	}
+	parts, err := c.client.Partitions(ctx, gone...)
+	for _, p := range parts {
+		all[p.Topic]++
+	}
+	return c.plan.Matching(maps.Keys(all)), all, err
+}
 
 // Check returns an error if a known topic has changed: one that wraps
 // [kafka.ErrTopicRemade], [ErrGrown] or [ErrMissing]. One goroutine may call it.
@@ -27,7 +82,7 @@ func (c *Catalog) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var grown error
+	var changed error
 	missed := c.missed
 	c.missed = map[string]bool{}
 	for _, name := range names {
@@ -39,21 +94,17 @@ func (c *Catalog) Check(ctx context.Context) error {
 			if c.missed[name] = true; missed[name] {
 				return c.deleted(name)
 			}
-		case now.Partitions > was.Partitions && (c.carries(name) || c.reads(name)):
-			// Writers follow any other topic by themselves.
-			grown = fmt.Errorf("%w: %s, from %d to %d partitions", ErrGrown, name, was.Partitions, now.Partitions)
+		case now.Partitions > was.Partitions && c.carries(name):
+			// Writers follow an output by themselves.
+			changed = grown(name, was.Partitions, now.Partitions)
 		}
 	}
-	return grown
+	return changed
 }
 
-// carries reports whether a topic is one of the plan's changelogs or repartitions.
+// carries reports whether a topic is one of the plan's internal ones.
 func (c *Catalog) carries(name string) bool {
-	if c.plan == nil || name == control.Topic(c.plan.App) {
-		return false
-	}
-	_, ok := Settings{}.specs(c.plan)[name]
-	return ok
+	return c.plan != nil && slices.Contains(c.plan.InternalTopics(), name)
 }
 
 func (c *Catalog) reads(name string) bool {
@@ -73,6 +124,9 @@ func (c *Catalog) Explain(ctx context.Context, err error) error {
 	missing, _ := c.refresh(ctx, names)
 	if len(missing) == 0 {
 		return fmt.Errorf("%w: a topic was deleted during the run; do not create one of kappa's internal topics by hand: %w", ErrMissing, err)
+	}
+	if !slices.ContainsFunc(missing, func(name string) bool { return !slices.Contains(c.matched, name) }) {
+		return fmt.Errorf("%w: %s matched a pattern, and has been deleted", ErrGrown, strings.Join(missing, ", "))
 	}
 	errs := make([]error, len(missing))
 	for i, name := range missing {
@@ -97,21 +151,4 @@ func (c *Catalog) deleted(name string) error {
 		advice = "create it and start the application again, which goes on where it was; to write the earlier results again too, first " + recompute
 	}
 	return fmt.Errorf("%w: %s was deleted during the run; %s", ErrMissing, name, advice)
-}
-
-// keepRepartitions sizes the parts of a plan that lead to no state by the repartition topics
-// that exist. No key has to stay in its partition there, so any number will do.
-func (c *Catalog) keepRepartitions(p *plan.Plan) {
-	for _, sub := range p.Subs {
-		if slices.ContainsFunc(sub.Flow.Subs, func(s *plan.Sub) bool { return len(s.Stores) > 0 }) {
-			continue
-		}
-		sub.Tasks = 0
-		for _, in := range sub.Inputs {
-			if info, ok := c.lookUp(in.Topic); ok && in.Writer != nil && in.Node.Source.Repartition.Partitions == 0 {
-				p.Partitions[in.Topic] = info.Partitions
-			}
-			sub.Tasks = max(sub.Tasks, p.Partitions[in.Topic])
-		}
-	}
 }

@@ -56,10 +56,17 @@ func (s Settings) spec(name string, partitions int32, policy string) kafka.Topic
 	return kafka.TopicSpec{Name: name, Partitions: partitions, Replication: s.Replication, Configs: configs, Optional: optional}
 }
 
-// Size sizes the plan by the topics that it reads, and changes nothing in the cluster. The
-// catalog then serves that plan.
-func (c *Catalog) Size(ctx context.Context, p *plan.Plan) error {
-	c.plan = p
+// Size sizes the plan by the topics that it reads and by its internal ones, and changes nothing in the
+// cluster. The catalog then serves that plan.
+func (c *Catalog) Size(ctx context.Context, p *plan.Plan) (err error) {
+	if c.plan = p; p.HasPatterns() {
+		if c.matched, _, err = c.match(ctx); err != nil {
+			return err
+		}
+		if err := p.Match(c.matched); err != nil {
+			return err
+		}
+	}
 	names := p.UserTopics()
 	if p.Version != "" {
 		names = p.InputTopics()
@@ -67,17 +74,15 @@ func (c *Catalog) Size(ctx context.Context, p *plan.Plan) error {
 	if err := c.require(ctx, names); err != nil {
 		return err
 	}
+	if _, err := c.refresh(ctx, append(p.InternalTopics(), control.Topic(p.App))); err != nil {
+		return err
+	}
 	counts := map[string]int32{}
-	for _, name := range names {
+	for _, name := range slices.Concat(names, p.InternalTopics()) {
 		info, _ := c.lookUp(name)
 		counts[name] = info.Partitions
 	}
-	if err := p.Size(counts); err != nil {
-		return err
-	}
-	_, err := c.refresh(ctx, slices.Sorted(maps.Keys(Settings{}.specs(p))))
-	c.keepRepartitions(p)
-	return err
+	return p.Size(counts)
 }
 
 // Prepare follows [Catalog.Size]. It creates or checks the internal topics, and creates a
@@ -125,7 +130,7 @@ func (c *Catalog) Prepare(ctx context.Context, s Settings, log *slog.Logger) err
 // envelopeRoom is for what kappa adds to a record in an internal topic.
 const envelopeRoom = 1 << 10
 
-// fitInputs has the repartition and changelog topics that are yet to be made take any record that an input
+// fitInputs has the internal topics that are yet to be made take any record that an input
 // takes. It never lowers the brokers' own limit, which the control topic shows: so that is made first.
 func (c *Catalog) fitInputs(ctx context.Context, specs map[string]kafka.TopicSpec) {
 	first := control.Topic(c.plan.App)
@@ -139,11 +144,11 @@ func (c *Catalog) fitInputs(ctx context.Context, specs map[string]kafka.TopicSpe
 	}
 	usual, _ := c.lookUp(first)
 	largest := c.largestMessage(nil)
-	if largest <= usual.MaxMessageBytes {
-		return
-	}
 	for _, name := range missing {
-		specs[name] = taking(specs[name], min(largest, math.MaxInt32-envelopeRoom)+envelopeRoom)
+		// A forward topic must not refuse a record that has merely come to another task than its key's.
+		if largest > usual.MaxMessageBytes || strings.HasSuffix(name, "-forward") {
+			specs[name] = taking(specs[name], min(max(largest, usual.MaxMessageBytes), math.MaxInt32-envelopeRoom)+envelopeRoom)
+		}
 	}
 }
 
@@ -214,9 +219,8 @@ func describe(spec kafka.TopicSpec) string {
 // check compares an internal topic with what it has to be.
 func check(want kafka.TopicSpec, got kafka.TopicInfo, log *slog.Logger) error {
 	if got.Partitions != want.Partitions {
-		return fmt.Errorf("internal topic %s has %d partitions, and the topology's input calls for %d. If it was made beforehand and is empty, make it again with %d; "+
-			"if the input has grown, its keys have moved away from their state, so start over under a new Config.ID, unless all state lies behind repartitions, "+
-			"which can be given their %d partitions in the topology", want.Name, got.Partitions, want.Partitions, want.Partitions, got.Partitions)
+		return fmt.Errorf("%w: internal topic %s has %d partitions, and the topology calls for %d. If it was made beforehand and is empty, make it again with %[4]d; "+
+			"otherwise give the parts of the topology the same number of tasks with `kappa rescale`", ErrResized, want.Name, got.Partitions, want.Partitions)
 	}
 	wrong := func(key, consequence string) error {
 		return fmt.Errorf("internal topic %s has %s=%s, which would %s; set it to %s", want.Name, key, got.Configs[key], consequence, want.Configs[key])

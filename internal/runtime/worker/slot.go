@@ -156,7 +156,7 @@ func (sl *slot) starved() bool {
 
 // behind reports that the task could go on at once if its records had arrived.
 func (sl *slot) behind() bool {
-	return sl.task != nil && !sl.needsFirstCommit && !sl.task.Paused() &&
+	return sl.task != nil && !sl.needsFirstCommit && !sl.task.Paused() && sl.task.Awaits() == nil &&
 		slices.ContainsFunc(sl.task.Inputs(), func(in *task.Input) bool { return in.Mark().Behind })
 }
 

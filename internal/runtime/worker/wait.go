@@ -11,7 +11,7 @@ import (
 type Wait struct {
 	Task  plan.TaskID
 	Since time.Time
-	// Table is the repartition that its lookups wait for. It is zero if the task is paused.
+	// Table is the repartition or forward topic that its lookups wait for. It is zero if the task is paused.
 	Table wire.Partition
 }
 

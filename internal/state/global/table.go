@@ -3,11 +3,14 @@
 // I/O but the backend's.
 //
 // In the shard, each row is followed by the partition and offset of its record, so that it can
-// leave when that record does.
+// leave when that record does. A key may be in several partitions, as when the topic has grown, and the
+// record that was written last then counts. So a delete is kept for a while too, as a row that no reader sees.
 package global
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -19,6 +22,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/state/backend"
+	"github.com/kappa/kappa/serde"
 )
 
 const (
@@ -29,6 +33,8 @@ const (
 	maxRecent = 4096
 	// originSize is the bytes of a row's partition and offset.
 	originSize = 4 + 8
+	// deleted is set in the partition of a row that stands for a delete.
+	deleted = 1 << 31
 	// trimPage is how many rows Trim deletes at a time.
 	trimPage = 1024
 )
@@ -37,6 +43,8 @@ const (
 type Table struct {
 	shard backend.Shard
 	limit int
+	// partitions is how many the topic has.
+	partitions int32
 
 	mu    sync.Mutex
 	cache *simplelru.LRU[string, []byte]
@@ -49,8 +57,8 @@ type Table struct {
 }
 
 // New returns the table that shard holds. It caches up to limit bytes of it.
-func New(shard backend.Shard, limit int) *Table {
-	t := &Table{shard: shard, limit: limit, version: 1}
+func New(shard backend.Shard, partitions int32, limit int) *Table {
+	t := &Table{shard: shard, partitions: partitions, limit: limit, version: 1}
 	// The only error is for a size that is not positive.
 	t.cache, _ = simplelru.NewLRU(math.MaxInt, func(key string, row []byte) { t.size -= len(key) + len(row) + entryOverhead })
 	return t
@@ -85,19 +93,53 @@ func (t *Table) Get(key []byte) ([]byte, error) {
 func (t *Table) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
 	return t.shard.Scan(from, to, reverse, func(key, stored []byte) bool {
 		row, _, _ := split(stored)
-		return visit(key, row)
+		return row == nil || visit(key, row)
 	})
 }
 
 func join(r *wire.Record, partition int32) []byte {
+	origin := uint32(partition)
+	if r.Value == nil {
+		origin |= deleted
+	}
 	stored := append(make([]byte, 0, state.TimeSize+len(r.Value)+originSize), state.Join(r.Time, nil)...)
-	stored = binary.BigEndian.AppendUint32(append(stored, r.Value...), uint32(partition))
+	stored = binary.BigEndian.AppendUint32(append(stored, r.Value...), origin)
 	return binary.BigEndian.AppendUint64(stored, uint64(r.Offset))
 }
 
+// split returns no row for a delete.
 func split(stored []byte) (row []byte, partition int32, offset int64) {
 	n := len(stored) - originSize
-	return stored[:n:n], int32(binary.BigEndian.Uint32(stored[n:])), int64(binary.BigEndian.Uint64(stored[n+4:]))
+	origin := binary.BigEndian.Uint32(stored[n:])
+	if origin&deleted == 0 {
+		row = stored[:n:n]
+	}
+	return row, int32(origin &^ deleted), int64(binary.BigEndian.Uint64(stored[n+4:]))
+}
+
+// outlives reports whether a stored row stands although another comes for its key.
+func outlives(stored, next []byte) bool {
+	_, partition, _ := split(stored)
+	_, nextPartition, _ := split(next)
+	time, _ := state.Split(stored)
+	nextTime, _ := state.Split(next)
+	return partition != nextPartition && cmp.Or(cmp.Compare(time, nextTime), cmp.Compare(partition, nextPartition)) > 0
+}
+
+// Rewrite gives records the keys that rewrite makes of theirs. One that it fails for keeps its own,
+// unless that failure asks for another attempt. rewrite may be nil.
+func Rewrite(records []wire.Record, rewrite func(key []byte) ([]byte, error)) error {
+	for i := 0; i < len(records) && rewrite != nil; i++ {
+		if records[i].Key == nil {
+			continue
+		}
+		if key, err := rewrite(records[i].Key); err == nil {
+			records[i].Key = key
+		} else if errors.Is(err, serde.ErrTryAgain) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Since implements flow.Global.
@@ -118,10 +160,7 @@ func (t *Table) Apply(p wire.Partition, records []wire.Record, checkpoint []byte
 		switch r := &records[i]; {
 		case r.Key == nil:
 			nullKeys++
-		case r.Value == nil:
-			if len(r.Key) <= backend.MaxKeySize {
-				latest[string(r.Key)] = nil
-			}
+		case r.Value == nil && len(r.Key) > backend.MaxKeySize:
 		case len(r.Key) > backend.MaxKeySize || len(r.Value) > backend.MaxValueSize:
 			return 0, fmt.Errorf("topic %s, partition %d, offset %d: a global table's key may take %d bytes and its value %d; remove the record from the topic",
 				p.Topic, p.Index, r.Offset, backend.MaxKeySize, backend.MaxValueSize)
@@ -131,7 +170,17 @@ func (t *Table) Apply(p wire.Partition, records []wire.Record, checkpoint []byte
 	}
 	changes := make([]backend.Change, 0, len(latest))
 	for key, row := range latest {
-		changes = append(changes, backend.Change{Key: key, Value: row})
+		var stored []byte
+		if t.partitions > 1 {
+			if stored, err = t.shard.Get([]byte(key)); err != nil {
+				return 0, fmt.Errorf("reading the local copy of %s: %w", p.Topic, err)
+			}
+		} else if live, _, _ := split(row); live == nil {
+			row = nil
+		}
+		if stored == nil || !outlives(stored, row) {
+			changes = append(changes, backend.Change{Key: key, Value: row})
+		}
 	}
 	slices.SortFunc(changes, func(a, b backend.Change) int { return strings.Compare(a.Key, b.Key) })
 	if err := t.write(changes, checkpoint); err != nil {
@@ -140,22 +189,25 @@ func (t *Table) Apply(p wire.Partition, records []wire.Record, checkpoint []byte
 	return nullKeys, nil
 }
 
-// Trim deletes the rows whose records lie before starts, which has each partition's first offset. It
-// returns how many those were.
-func (t *Table) Trim(starts []int64, checkpoint []byte) (deleted int, err error) {
+// Trim deletes the rows whose records lie before starts, which has each partition's first offset, and
+// returns how many those were. It also forgets the deletes that were written before a time.
+func (t *Table) Trim(starts []int64, before int64, checkpoint []byte) (rows int, err error) {
 	for from := []byte(nil); ; {
 		var gone []backend.Change
 		err := t.shard.Scan(from, nil, false, func(key, stored []byte) bool {
-			if _, partition, offset := split(stored); offset < starts[partition] {
-				gone = append(gone, backend.Change{Key: string(key)})
+			row, partition, offset := split(stored)
+			if time, _ := state.Split(stored); offset < starts[partition] || row == nil && time < before {
+				if gone = append(gone, backend.Change{Key: string(key)}); row != nil {
+					rows++
+				}
 			}
 			return len(gone) < trimPage
 		})
 		if err == nil && len(gone) > 0 {
 			err = t.write(gone, checkpoint)
 		}
-		if deleted += len(gone); err != nil || len(gone) < trimPage {
-			return deleted, err
+		if err != nil || len(gone) < trimPage {
+			return rows, err
 		}
 		from = []byte(gone[trimPage-1].Key)
 	}

@@ -64,7 +64,7 @@ func (s *observed) Write(changes []backend.Change, checkpoint []byte) error {
 
 func TestTheCacheIsNeverBehindTheShard(t *testing.T) {
 	shard := &observed{newShard(t), func() {}, func() {}}
-	table := global.New(shard, 1<<20)
+	table := global.New(shard, 2, 1<<20)
 	set(t, table, 1, "a")
 	seen := []int64{get(t, table, "a")}
 	shard.before = func() { seen = append(seen, get(t, table, "a")) }
@@ -77,7 +77,7 @@ func TestConcurrentReadersNeverSeeARowGoBack(t *testing.T) {
 	const last = 2000
 	keys := []string{"a", "b", "c", "d"}
 	// The cache has room for two rows.
-	table := global.New(newShard(t), 300)
+	table := global.New(newShard(t), 2, 300)
 	set(t, table, 0, keys...)
 	var applied atomic.Int64
 	var readers sync.WaitGroup
@@ -99,7 +99,7 @@ func TestConcurrentReadersNeverSeeARowGoBack(t *testing.T) {
 }
 
 func TestSinceSaysWhenItHasForgottenChanges(t *testing.T) {
-	table := global.New(newShard(t), 0)
+	table := global.New(newShard(t), 2, 0)
 	_, start, complete := table.Since(0)
 	assert.False(t, complete)
 	set(t, table, 1, "b", "a", "b")
@@ -117,7 +117,7 @@ func TestSinceSaysWhenItHasForgottenChanges(t *testing.T) {
 
 func TestTrimDeletesTheRowsBeforeEachPartitionsStart(t *testing.T) {
 	const rows, start = 3000, 2500
-	table := global.New(newShard(t), 1<<20)
+	table := global.New(newShard(t), 2, 1<<20)
 	for partition := range int32(2) {
 		var records []wire.Record
 		for offset := range int64(rows) {
@@ -133,7 +133,7 @@ func TestTrimDeletesTheRowsBeforeEachPartitionsStart(t *testing.T) {
 	}
 	require.True(t, has("0/2499"))
 
-	deleted, err := table.Trim([]int64{start, 0}, []byte("checkpoint"))
+	deleted, err := table.Trim([]int64{start, 0}, 0, []byte("checkpoint"))
 	require.NoError(t, err)
 	assert.Equal(t, start, deleted)
 	assert.Equal(t, []bool{false, true, true}, []bool{has("0/2499"), has("0/2500"), has("1/0")})

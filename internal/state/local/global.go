@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +17,7 @@ import (
 	"github.com/kappa/kappa/internal/state/global"
 )
 
-const globalVersion = 2
+const globalVersion = 3
 
 // globalCheckpoint says what the local copy of a global table holds. It is stored as JSON.
 type globalCheckpoint struct {
@@ -25,10 +26,13 @@ type globalCheckpoint struct {
 	Topic uint32 `json:"topic"`
 	// Next has each partition's position.
 	Next []int64 `json:"next"`
-	// First has a checksum of each partition's first record, or 0. A topic that was made anew has others.
+	// First has a checksum of each partition's first record, or 0. A topic that was made anew has others,
+	// and so has one whose keys are now written in another way.
 	First []uint32 `json:"first"`
 	// Time is no later than when any record that the copy has not seen was written, in milliseconds.
 	Time int64 `json:"time"`
+	// Deletes counts those that have been read since the copy last forgot any.
+	Deletes int `json:"deletes,omitempty"`
 	// Doubted says that a load from nothing has outlasted tombstones, and has yet to be checked.
 	Doubted bool `json:"doubted,omitempty"`
 }
@@ -44,6 +48,9 @@ type GlobalConfig struct {
 	// Fingerprint is as in the checkpoint, and Tombstones the topic's delete.retention.ms.
 	Fingerprint uint32
 	Tombstones  time.Duration
+
+	// Keys, if set, gives a key the bytes by which it is looked up.
+	Keys func(key []byte) ([]byte, error)
 
 	FetchBytes, CacheBytes int
 	// Dropped is told of records that have no key.
@@ -111,7 +118,13 @@ func (g *Global) open(ctx context.Context, reuse bool) error {
 	fresh := globalCheckpoint{Version: globalVersion, Topic: g.cfg.Fingerprint, Next: slices.Clone(g.goal.starts), Time: g.goal.time}
 	fresh.First = make([]uint32, len(g.parts))
 	for i, p := range g.parts {
-		if err := g.cfg.Client.VisitFirst(ctx, p, g.goal.starts[i], g.goal.ends[i], func(r *wire.Record) { fresh.First[i] = checksum(r) }); err != nil {
+		var rewriteErr error
+		err := g.cfg.Client.VisitFirst(ctx, p, g.goal.starts[i], g.goal.ends[i], func(r *wire.Record) {
+			first := []wire.Record{*r}
+			rewriteErr = g.rewrite(ctx, first)
+			fresh.First[i] = checksum(&first[0])
+		})
+		if err = cmp.Or(err, rewriteErr); err != nil {
 			return err
 		}
 	}
@@ -125,7 +138,7 @@ func (g *Global) open(ctx context.Context, reuse bool) error {
 			shard, err = db.Shard(name)
 		}
 	}
-	g.Table, g.at.First = global.New(shard, g.cfg.CacheBytes), fresh.First
+	g.Table, g.at.First = global.New(shard, g.cfg.Partitions, g.cfg.CacheBytes), fresh.First
 	return err
 }
 

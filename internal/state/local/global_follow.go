@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/retry"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state/global"
@@ -22,6 +23,9 @@ const (
 	// leastTombstoneLife holds whatever delete.retention.ms says: a tombstone goes only in the second
 	// cleaning of a closed segment.
 	leastTombstoneLife = time.Second
+	// maxDeletes is how many are read before the copy forgets those that are older than deleteLife.
+	maxDeletes = 100_000
+	deleteLife = 10 * time.Minute
 )
 
 // ErrGlobalOutrun says that a copy has to be built again from its topic.
@@ -92,6 +96,9 @@ func (g *Global) follow(ctx context.Context, loading bool, changed func()) error
 	for {
 		for _, p := range g.parts {
 			if c, ok := fetcher.Take(p); ok {
+				if err := g.rewrite(ctx, c.Records); err != nil {
+					return err
+				}
 				if err := g.apply(p, c); err != nil {
 					return err
 				}
@@ -117,6 +124,24 @@ func (g *Global) follow(ctx context.Context, loading bool, changed func()) error
 	}
 }
 
+var whileAsked = retry.Policy{Least: 10 * time.Millisecond, Most: 5 * time.Second}
+
+// rewrite gives records the keys by which they are looked up, and waits out a serde that asks to be tried again.
+func (g *Global) rewrite(ctx context.Context, records []wire.Record) error {
+	for began, warned := time.Now(), false; ; warned = true {
+		cause := global.Rewrite(records, g.cfg.Keys)
+		if cause == nil {
+			return nil
+		}
+		if !warned {
+			g.cfg.Logger.Warn("a global table waits for the serde of its keys", "topic", g.cfg.Topic, "cause", cause)
+		}
+		if err := whileAsked.Wait(ctx, began); err != nil {
+			return err
+		}
+	}
+}
+
 func (g *Global) apply(p wire.Partition, c kafka.Chunk) error {
 	from := g.at.Next[p.Index]
 	// An offset without a record may have been a tombstone's.
@@ -132,6 +157,11 @@ func (g *Global) apply(p wire.Partition, c kafka.Chunk) error {
 	g.at.Next[p.Index], g.at.Doubted = c.Next, g.at.Doubted || doubt
 	if g.at.First[p.Index] == 0 && len(c.Records) > 0 {
 		g.at.First[p.Index] = checksum(&c.Records[0])
+	}
+	for i := range c.Records {
+		if c.Records[i].Value == nil && len(g.parts) > 1 {
+			g.at.Deletes++
+		}
 	}
 	return g.write(p, c.Records)
 }
@@ -158,14 +188,15 @@ func (g *Global) confirm(changed func()) error {
 	starts := g.goal.starts
 	g.at.Time, g.goal = g.goal.time, nil
 	defer g.confirmed.Store(g.at.Time)
-	if slices.Equal(starts, g.trimmed) {
+	if slices.Equal(starts, g.trimmed) && g.at.Deletes < maxDeletes {
 		return nil
 	}
+	g.at.Deletes = 0
 	checkpoint, err := json.Marshal(g.at)
 	if err != nil {
 		return err
 	}
-	deleted, err := g.Table.Trim(starts, checkpoint)
+	deleted, err := g.Table.Trim(starts, g.at.Time-deleteLife.Milliseconds(), checkpoint)
 	if err != nil {
 		return fmt.Errorf("writing the local copy of %s: %w", g.cfg.Topic, err)
 	}

@@ -34,27 +34,28 @@ func (b Board) Mark(p wire.Partition) Mark {
 	return Start(-1)
 }
 
-// Repartition returns the watermark of a repartition topic: the lowest that the
-// tasks writing it have committed.
-func (b Board) Repartition(p *plan.Plan, in plan.Input) int64 {
-	return b.lowest(p, in, WatermarkID(in.Topic))
-}
-
-// lowest returns the lowest of the times that the writers of a repartition topic have under any of ids.
-func (b Board) lowest(p *plan.Plan, in plan.Input, ids ...uint32) int64 {
-	watermark := eventtime.End
-	for task := range in.Writer.Tasks {
-		out := eventtime.Unknown
-		for _, part := range p.Inputs(in.Writer, task) {
-			m := b.Mark(part)
-			for _, id := range ids {
-				t, _ := m.Time(id)
-				out = max(out, t)
+// Offer returns what the readers of a repartition or forward topic may adopt: the lowest that
+// its writers have committed.
+func (b Board) Offer(p *plan.Plan, in plan.Input) Offer {
+	o := Offer{Watermark: eventtime.End, Early: eventtime.End, LogWatermark: eventtime.End, Idle: in.Forward}
+	watermarkID, earlyID := WatermarkID(in.Topic), EarlyID(in.Topic)
+	for read, part := range p.AllInputs([]*plan.Sub{in.Writer}) {
+		// A task commits all its marks together. So if they differ, it has yet to read a new partition.
+		switch m := b.Mark(part); {
+		case !in.Forward:
+			watermark, _ := m.Time(watermarkID)
+			early, _ := m.Time(earlyID)
+			o.lower(watermark, early, watermark)
+		case read.Node == in.Node && !read.Forward:
+			early := m.Watermark
+			if m.Early.Valid {
+				early = m.Early.Value
 			}
+			o.lower(m.Watermark, early, m.LogWatermark)
+			o.Idle = o.Idle && m.Idle
 		}
-		watermark = min(watermark, out)
 	}
-	return watermark
+	return o
 }
 
 // Sources sums up the partitions of the user's topics in one flow.
@@ -119,7 +120,7 @@ func (b Board) Finished(p *plan.Plan, bounds *Bounds, highs map[wire.Partition]i
 			return false
 		case in.Timed:
 			if part.Index == 0 {
-				watermarks[in.Topic] = b.Repartition(p, in)
+				watermarks[in.Topic] = b.Offer(p, in).Watermark
 			}
 			if m.Watermark < watermarks[in.Topic] {
 				return false

@@ -11,6 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/serde"
 )
 
 // Mark is a task's committed progress in one input partition.
@@ -27,6 +28,18 @@ type Mark struct {
 	Busy bool
 	// Ahead is the offset up to which the partition has been read ahead for its table's first rows.
 	Ahead int64
+	// AheadWatermark is what the log makes the watermark at Ahead. It is valid if the records up to there
+	// that belong to other tasks have been forwarded.
+	AheadWatermark serde.Optional[int64]
+	// Rescaled is what had been forwarded ahead when the number of tasks last changed.
+	Rescaled Sent
+	// First is the offset up to which a forward topic goes before the partitions of its source. A rescale
+	// may have made the later records of its keys the task's own.
+	First int64
+	// Early is the early watermark of a partition of the user's, where that is above Watermark.
+	Early serde.Optional[int64]
+	// Records counts those that have been read, and Forwarded those of them that went to other tasks.
+	Records, Forwarded int64
 	// Times are the task's, and so the same for each of its partitions.
 	Times []Time
 	// Lineage is drawn when a task first commits. Local state of another
@@ -40,6 +53,12 @@ type Mark struct {
 	Topic uint32
 	// Width is how many partitions the topic had when this one was first read.
 	Width int32
+}
+
+// Sent says that the records before an offset have been forwarded, if they belonged to another of so many tasks.
+type Sent struct {
+	Until int64
+	Tasks int32
 }
 
 // Time is how far a task has come in one respect, which [WatermarkID], [EarlyID] or [ClosedID] names.
@@ -57,13 +76,25 @@ func EarlyID(topic string) uint32 { return flow.TopicID(topic + "/early") }
 // ClosedID names the time before which the i-th user of a store takes no more records.
 func ClosedID(changelog string, i int) uint32 { return flow.TopicID(changelog + "/" + strconv.Itoa(i)) }
 
-// aheadID stands before Ahead where that is stored among the times. No name has it.
-const aheadID = 0
+// These stand before a mark's other fields, where those are stored among the times. No topic has such a name.
+var (
+	aheadID          = uint32(0)
+	aheadWatermarkID = flow.TopicID("/ahead")
+	rescaledUntilID  = flow.TopicID("/rescaled/until")
+	rescaledTasksID  = flow.TopicID("/rescaled/tasks")
+	firstID          = flow.TopicID("/first")
+	earlyID          = flow.TopicID("/early")
+	recordsID        = flow.TopicID("/records")
+	forwardedID      = flow.TopicID("/forwarded")
+)
 
 // Start returns the mark of a partition that has not been read yet.
 func Start(next int64) Mark {
 	return Mark{Next: next, Watermark: eventtime.Unknown, LogWatermark: eventtime.Unknown, Behind: true}
 }
+
+// SentAhead reports that records beyond Next may have been forwarded, among the present tasks.
+func (m *Mark) SentAhead() bool { return m.Forwarded > 0 && m.Ahead > m.Next && m.AheadWatermark.Valid }
 
 // Time returns one of the task's times, or core.Unknown and false.
 func (m *Mark) Time(id uint32) (int64, bool) {
@@ -96,9 +127,19 @@ func (m *Mark) Offset() wire.Offset {
 	// No call can fail: the types have a fixed size.
 	b, _ := binary.Append(nil, binary.BigEndian, header{m.Idle, m.Behind, m.Busy, m.Lineage, m.Watermark, m.LogWatermark, m.Changelog, m.Stores, m.Topic, m.Width})
 	b, _ = binary.Append(b, binary.BigEndian, m.Times)
-	if m.Ahead > m.Next {
-		b, _ = binary.Append(b, binary.BigEndian, Time{aheadID, m.Ahead})
+	add := func(present bool, id uint32, value int64) {
+		if present {
+			b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, id), uint64(value))
+		}
 	}
+	add(m.Ahead > m.Next, aheadID, m.Ahead)
+	add(m.Ahead > m.Next && m.AheadWatermark.Valid, aheadWatermarkID, m.AheadWatermark.Value)
+	add(m.Rescaled.Until > m.Next, rescaledUntilID, m.Rescaled.Until)
+	add(m.Rescaled.Until > m.Next, rescaledTasksID, int64(m.Rescaled.Tasks))
+	add(m.First > m.Next, firstID, m.First)
+	add(m.Early.Valid, earlyID, m.Early.Value)
+	add(m.Records > 0, recordsID, m.Records)
+	add(m.Forwarded > 0, forwardedID, m.Forwarded)
 	return wire.Offset{Next: m.Next, Metadata: markPrefix + strconv.Itoa(markVersion) + ":" + base64.RawStdEncoding.EncodeToString(b)}
 }
 
@@ -132,13 +173,32 @@ func Parse(o wire.Offset) (Mark, error) {
 		Topic: h.Topic, Width: h.Width,
 	}
 	for ; len(b) > 0; b = b[size:] {
-		if t := (Time{binary.BigEndian.Uint32(b), int64(binary.BigEndian.Uint64(b[4:]))}); t.ID == aheadID {
-			m.Ahead = t.Time
-		} else {
-			m.Times = append(m.Times, t)
-		}
+		m.set(Time{binary.BigEndian.Uint32(b), int64(binary.BigEndian.Uint64(b[4:]))})
 	}
 	return m, nil
+}
+
+func (m *Mark) set(t Time) {
+	switch t.ID {
+	case aheadID:
+		m.Ahead = t.Time
+	case aheadWatermarkID:
+		m.AheadWatermark = serde.Some(t.Time)
+	case rescaledUntilID:
+		m.Rescaled.Until = t.Time
+	case rescaledTasksID:
+		m.Rescaled.Tasks = int32(t.Time)
+	case firstID:
+		m.First = t.Time
+	case earlyID:
+		m.Early = serde.Some(t.Time)
+	case recordsID:
+		m.Records = t.Time
+	case forwardedID:
+		m.Forwarded = t.Time
+	default:
+		m.Times = append(m.Times, t)
+	}
 }
 
 // An offset at which an application has yet to begin has one of these as its metadata. That

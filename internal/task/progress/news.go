@@ -9,7 +9,7 @@ import (
 // never changed once it is handed out.
 type News struct {
 	Board Board
-	// Repartitions has each timed repartition topic's watermarks.
+	// Repartitions has each timed repartition and forward topic's watermarks.
 	Repartitions map[string]Offer
 	// Sources has an entry for each timed flow.
 	Sources map[*plan.Flow]Sources
@@ -21,7 +21,21 @@ type News struct {
 }
 
 // Offer is the watermarks that a partition may adopt. Early is at least Watermark.
-type Offer struct{ Watermark, Early int64 }
+type Offer struct {
+	Watermark, Early int64
+	// LogWatermark and Idle are as in flow.Progress. Behind a repartition, neither says more than Watermark.
+	LogWatermark int64
+	Idle         bool
+}
+
+func (o *Offer) lower(watermark, early, logWatermark int64) {
+	o.Watermark, o.Early, o.LogWatermark = min(o.Watermark, watermark), min(o.Early, max(early, watermark)), min(o.LogWatermark, logWatermark)
+}
+
+// Moves reports whether the offer is news to an input with the given mark and early watermark.
+func (o Offer) Moves(in plan.Input, m *Mark, early int64) bool {
+	return o.Watermark > m.Watermark || o.Early > max(early, m.Watermark) || in.Forward && (o.LogWatermark > m.LogWatermark || o.Idle != m.Idle)
+}
 
 // Digest returns the board's news, still without Highs.
 func (b Board) Digest(p *plan.Plan, now int64) *News {
@@ -35,9 +49,7 @@ func (b Board) Digest(p *plan.Plan, now int64) *News {
 		}
 		for _, in := range sub.Inputs {
 			if in.Writer != nil && in.Timed {
-				watermark := b.Repartition(p, in)
-				early := b.lowest(p, in, WatermarkID(in.Topic), EarlyID(in.Topic))
-				news.Repartitions[in.Topic] = Offer{watermark, early}
+				news.Repartitions[in.Topic] = b.Offer(p, in)
 			}
 		}
 	}
@@ -60,5 +72,5 @@ func (n *News) Offer(flow *plan.Flow, in plan.Input) (offer Offer, ok bool) {
 	if timing := in.Node.Source.Timing; s.AllIdle && timing.WallClock {
 		watermark = max(watermark, n.Now-n.Now%wallClockStep-timing.Delay)
 	}
-	return Offer{watermark, watermark}, ok && in.Timed
+	return Offer{Watermark: watermark, Early: watermark}, ok && in.Timed
 }

@@ -60,46 +60,66 @@ func New(g *plan.Graph, cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.HasPatterns() {
+		if err := p.Match(p.Matching(maps.Keys(cfg.Partitions))); err != nil {
+			return nil, fmt.Errorf("%w, by listing it in Config.Partitions", err)
+		}
+	}
 	sizes := map[string]int32{}
 	for _, topic := range p.UserTopics() {
 		sizes[topic] = 1
 	}
 	routes := slices.ContainsFunc(g.Nodes, func(n *plan.Node) bool { return n.Kind == "sink" && n.Sink == "" })
 	for _, topic := range slices.Sorted(maps.Keys(cfg.Partitions)) {
-		if _, named := sizes[topic]; !named && !routes {
+		if _, named := sizes[topic]; !named && !routes && !p.HasPatterns() {
 			return nil, fmt.Errorf("Config.Partitions has topic %s, which the topology does not use; check its name", topic)
 		}
 		if sizes[topic] = cfg.Partitions[topic]; sizes[topic] < 1 {
 			return nil, fmt.Errorf("topic %s is given %d partitions; it needs at least 1", topic, sizes[topic])
 		}
 	}
-	if err := p.Size(sizes); err != nil {
-		return nil, err
-	}
-	maps.Copy(sizes, p.Partitions)
-	sizes[p.SetAsideTopic()] = 1
-
 	cfg.Limits.Cache, cfg.Limits.Commit = cmp.Or(cfg.Limits.Cache, defaultLimit), cmp.Or(cfg.Limits.Commit, defaultLimit)
 	cfg.MaxBatch = cmp.Or(cfg.MaxBatch, defaultMaxBatch)
 	c := &Cluster{
 		plan: p, cfg: cfg, now: cfg.Now, topics: map[string][][]wire.Record{}, offsets: map[wire.Partition]wire.Offset{},
 		stores: map[wire.Partition]*storePartition{}, counts: map[*plan.Node]flow.Counts{},
 	}
+	sizes[p.SetAsideTopic()] = 1
 	for topic, n := range sizes {
 		c.topics[topic] = make([][]wire.Record, n)
 	}
 	for range max(cfg.Workers, 1) {
 		c.workers = append(c.workers, &Worker{cluster: c})
 	}
+	return c, c.deploy()
+}
+
+// deploy sizes the plan by the topics that there are, makes those that it lacks, and deals its tasks out.
+func (c *Cluster) deploy() error {
+	p, counts := c.plan, map[string]int32{}
+	for topic := range c.topics {
+		counts[topic] = c.Partitions(topic)
+	}
+	if err := p.Size(counts); err != nil {
+		return err
+	}
+	for topic, n := range p.Partitions {
+		if c.topics[topic] == nil {
+			c.topics[topic] = make([][]wire.Record, n)
+		}
+	}
+	for _, w := range c.workers {
+		w.ids = nil
+	}
 	turn := 0
 	for sub, id := range p.Tasks() {
 		w := c.workers[turn%len(c.workers)]
 		w.ids, turn = append(w.ids, id), turn+1
 		for _, changelog := range p.Changelogs(sub, id.Partition) {
-			c.stores[changelog] = new(storePartition)
+			c.stores[changelog] = cmp.Or(c.stores[changelog], new(storePartition))
 		}
 	}
-	return c, c.openGlobals()
+	return c.openGlobals()
 }
 
 // Plan returns the sized plan that the cluster runs.
@@ -186,7 +206,7 @@ func (c *Cluster) mark(in plan.Input, p wire.Partition) (m progress.Mark, commit
 		m, err = progress.Parse(offset)
 		return m, true, err
 	}
-	start, log := in.Node.Source.Start, c.Log(p)
+	start, log := in.Start(), c.Log(p)
 	first := slices.IndexFunc(log, func(r wire.Record) bool {
 		return start == plan.Earliest || start != plan.Latest && r.Time >= int64(start)
 	})

@@ -43,6 +43,8 @@ type joinTrial struct {
 	feeds []*feed
 	// first is the feeds that are written whole before anything runs.
 	first []*feed
+	// anywhere says that records with keys go to any partition too, of topics of any size.
+	anywhere bool
 }
 
 // TestJoinsAreAFunctionOfTheLog is [TestReplayEqualsLive] for tables and joins.
@@ -51,12 +53,15 @@ func TestJoinsAreAFunctionOfTheLog(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 2))
-			tr := &joinTrial{trial: &trial{T: t, rng: rng, partitions: 1 + rng.Int32N(4), top: topology.New()}}
+			tr := &joinTrial{trial: &trial{T: t, rng: rng, partitions: 1 + rng.Int32N(4), top: topology.New(), steady: rng.IntN(2) == 0}, anywhere: rng.IntN(2) == 0}
 			check := jobs[seed%uint64(len(jobs))](tr)
 			tr.run()
 			check()
 			counts := task.Counts(tr.cluster.Total())
-			require.Zero(t, counts.LateOffLog+counts.LookupsOffLog+counts.Misplaced, "%+v", counts)
+			require.Zero(t, counts.LateOffLog+counts.LookupsOffLog, "%+v", counts)
+			if tr.steady && !tr.anywhere {
+				require.Zero(t, counts.Misplaced)
+			}
 		})
 	}
 }
@@ -97,6 +102,7 @@ func (tr *joinTrial) run() {
 		// One feed may run far ahead of another.
 		for f, n := pick(tr.rng, left...), pick(tr.rng, 1, 1, 3, 20); n > 0 && written[f] < len(f.records); n-- {
 			write(f)
+			tr.perhapsRescale()
 			shuffle(tr.T, tr.cluster, tr.rng, tr.rng.IntN(pick(tr.rng, 1, 12, 40)))
 		}
 	}
@@ -110,6 +116,9 @@ func (tr *joinTrial) run() {
 
 // newFeed makes a topic's records. A table's have nulls among them.
 func (tr *joinTrial) newFeed(name string, table, scattered bool, partitions int32) *feed {
+	if tr.anywhere {
+		partitions = 1 + tr.rng.Int32N(5)
+	}
 	f := &feed{name: name, partitions: partitions, delay: pick[int64](tr.rng, 0, 0, 3, 15), scattered: scattered}
 	disorder, now, highest := pick[int64](tr.rng, 1, 6, 30), int64(0), map[int32]int64{}
 	for i := range 3 + tr.rng.IntN(25) {
@@ -118,8 +127,13 @@ func (tr *joinTrial) newFeed(name string, table, scattered bool, partitions int3
 		if !table || tr.rng.IntN(4) > 0 {
 			e.value = fmt.Sprintf("%s%c%d", e.key, 'a'+tr.rng.IntN(6), i)
 		}
-		if !scattered {
+		if !scattered && !tr.anywhere {
 			e.partition = partitioner.Murmur2().Partition([]byte(e.key), partitions)
+		}
+		if table && tr.anywhere {
+			// A key's records in several partitions have only their times to put them in order.
+			now++
+			e.time = now
 		}
 		e.origin = max(e.time, highest[e.partition]-f.delay)
 		highest[e.partition] = max(highest[e.partition], e.time)

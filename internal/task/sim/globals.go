@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state/backend"
@@ -23,7 +25,7 @@ func (c *Cluster) openGlobals() error {
 		if err != nil {
 			return err
 		}
-		c.globals[topic] = &globalCopy{global.New(shard, globalCache), make([]int, c.Partitions(topic))}
+		c.globals[topic] = &globalCopy{global.New(shard, c.Partitions(topic), globalCache), make([]int, c.Partitions(topic))}
 	}
 	return nil
 }
@@ -35,7 +37,11 @@ func (c *Cluster) FollowGlobals() error {
 		for i, next := range g.next {
 			p := wire.Partition{Topic: topic, Index: int32(i)}
 			if log := c.Log(p); next < len(log) {
-				nullKeys, err := g.table.Apply(p, log[next:], []byte("unused"))
+				records := slices.Clone(log[next:])
+				if err := global.Rewrite(records, c.plan.Graph.GlobalKeys(topic)); err != nil {
+					return err
+				}
+				nullKeys, err := g.table.Apply(p, records, []byte("unused"))
 				if err != nil {
 					return err
 				}

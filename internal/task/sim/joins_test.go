@@ -183,7 +183,12 @@ func foreignKeyJob(tr *joinTrial) func() {
 // lookupJob joins a stream with a table that is written beforehand. A table that is read in order of time
 // gives the rows before each record, or else the first. A preloaded or global one gives its last.
 func lookupJob(tr *joinTrial) func() {
-	f, kind := tr.newFeed("table", true, false, tr.partitions), tr.rng.IntN(3)
+	kind := tr.rng.IntN(3)
+	if kind == 2 {
+		// Records that are forwarded come in no order of time.
+		tr.anywhere, tr.steady = false, true
+	}
+	f := tr.newFeed("table", true, false, tr.partitions)
 	tr.first = []*feed{f}
 	var s *feed
 	var stream, joined kstream.Stream[string, string]

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/kappa/kappa/partitioner"
 )
 
 // This file is the slow, obvious twin of the operators. It knows only the log.
@@ -128,4 +130,11 @@ func (tr *trial) reference(s shape) (results table, late []event) {
 		}
 	}
 	return results, late
+}
+
+// camePlaced reports that some record of a key came to the partition that its hash gives.
+func (tr *trial) camePlaced(key string) bool {
+	return slices.ContainsFunc(tr.log, func(e event) bool {
+		return e.key == key && e.partition == partitioner.Murmur2().Partition([]byte(key), tr.partitions)
+	})
 }

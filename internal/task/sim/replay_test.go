@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -10,8 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/task/rescale"
 	"github.com/kappa/kappa/internal/task/sim"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/serde"
@@ -39,9 +42,12 @@ type trial struct {
 	delay      int64
 	log        []event
 	top        *topology.Topology
-	// keyed is the input, re-keyed, so that every stateful step is behind a repartition.
+	// keyed is the input. Unless its records have keys, it is re-keyed, and every stateful step is behind a repartition.
+	hasKeys bool
 	keyed   kstream.Stream[string, []byte]
 	cluster *sim.Cluster
+	// steady says that the number of tasks never changes.
+	steady bool
 }
 
 // job adds operators to a trial. Its checks compare their output with a reference:
@@ -49,7 +55,7 @@ type trial struct {
 type job func(*trial) (midway, atLast func())
 
 // TestReplayEqualsLive runs each seed's job while the log is still being written, with
-// random interleavings, commit points, aborts, crashes and memory limits. Whatever
+// random interleavings, commit points, aborts, crashes, rescales and memory limits. Whatever
 // happened, the results must be those that a plain loop gets from the log alone.
 func TestReplayEqualsLive(t *testing.T) {
 	jobs := []job{windowJob, windowJob, windowJob, chainJob, chainJob, topKJob, orderedJob}
@@ -59,7 +65,12 @@ func TestReplayEqualsLive(t *testing.T) {
 			midway, atLast := jobs[seed%uint64(len(jobs))](tr)
 			tr.start()
 			for _, e := range tr.log {
-				tr.cluster.Append(wire.Partition{Topic: "in", Index: e.partition}, wire.Record{Value: append([]byte(e.key), e.id), Time: e.time})
+				r := wire.Record{Value: append([]byte(e.key), e.id), Time: e.time}
+				if tr.hasKeys {
+					r.Key = []byte(e.key)
+				}
+				tr.cluster.Append(wire.Partition{Topic: "in", Index: e.partition}, r)
+				tr.perhapsRescale()
 				tr.cluster.Advance(tr.rng.Int64N(5))
 				shuffle(t, tr.cluster, tr.rng, tr.rng.IntN(pick(tr.rng, 1, 12, 40)))
 			}
@@ -69,6 +80,7 @@ func TestReplayEqualsLive(t *testing.T) {
 			}
 			tr.cluster.Bound(true)
 			shuffle(t, tr.cluster, tr.rng, tr.rng.IntN(400))
+			tr.perhapsRescale()
 			require.NoError(t, tr.cluster.Settle())
 			finished, err := tr.cluster.Finished()
 			require.NoError(t, err)
@@ -87,7 +99,7 @@ func ms(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 func newTrial(t *testing.T, seed uint64) *trial {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	tr := &trial{T: t, rng: rng, partitions: 1 + rng.Int32N(4), delay: pick[int64](rng, 0, 0, 3, 15), top: topology.New()}
+	tr := &trial{T: t, rng: rng, partitions: 1 + rng.Int32N(4), delay: pick[int64](rng, 0, 0, 3, 15), top: topology.New(), steady: rng.IntN(2) == 0}
 	keys, disorder, now := 1+rng.IntN(5), pick[int64](rng, 1, 6, 30), pick[int64](rng, 0, 1000)
 	for id := range 5 + rng.IntN(45) {
 		// Now and then time jumps over many windows.
@@ -95,8 +107,26 @@ func newTrial(t *testing.T, seed uint64) *trial {
 		tr.log = append(tr.log, event{byte(id), string(rune('a' + rng.IntN(keys))), now + rng.Int64N(disorder), rng.Int32N(tr.partitions)})
 	}
 	in := topology.NewTopic("in", serde.String(), serde.Bytes()).WithDelay(ms(tr.delay)).WithIdleTimeout(0)
-	tr.keyed = kstream.KeyBy(kstream.From(tr.top, in), serde.String(), func(_ string, v []byte) string { return string(v[:1]) })
+	if tr.keyed, tr.hasKeys = kstream.From(tr.top, in), rng.IntN(2) == 0; !tr.hasKeys {
+		tr.keyed = kstream.KeyBy(tr.keyed, serde.String(), func(_ string, v []byte) string { return string(v[:1]) })
+	}
 	return tr
+}
+
+// perhapsRescale now and then stops every worker wherever it is, and changes the number of tasks.
+func (tr *trial) perhapsRescale() {
+	if tr.steady || tr.rng.IntN(12) > 0 {
+		return
+	}
+	opts := rescale.Options{Tasks: 1 + tr.rng.Int32N(6)}
+	for _, t := range manifest.Of(tr.cluster.Plan()).Internal {
+		if t.OwnKeys {
+			opts.ByKey = append(opts.ByKey, t.Name)
+		}
+	}
+	if err := tr.cluster.Rescale(opts); !errors.Is(err, rescale.ErrUnsettled) {
+		require.NoError(tr, err)
+	}
 }
 
 func (tr *trial) start() {

@@ -58,11 +58,13 @@ func (c timed) results() int { return len(c.Log(wire.Partition{Topic: "out"})) }
 func (c timed) turn(p wire.Partition, n int) *task.Task {
 	for _, w := range c.Workers() {
 		require.NoError(c, w.Start())
-		if w.Inputs()[0].Partition != p {
+		if !slices.ContainsFunc(w.Inputs(), func(in *task.Input) bool { return in.Partition == p }) {
 			continue
 		}
 		require.NoError(c, w.Poll())
-		w.Feed(w.Inputs()[0], n)
+		for _, in := range w.Inputs() {
+			w.Feed(in, n)
+		}
 		_, err := w.Step(w.Tasks()[0], math.MaxInt)
 		require.NoError(c, errors.Join(err, w.Seal()))
 		w.Commit()
@@ -193,6 +195,8 @@ func TestWhatACommitFlushesMakesItsTaskDue(t *testing.T) {
 		To(topotest.Numbers("out"))
 	c := timed{T: t, Cluster: newCluster(t, top, sim.Config{Now: 1000})}
 	c.write(0, 1)
+	require.LessOrEqual(t, c.turn(input(0), 1).Due(), int64(1500))
+	// The next turn commits the watermark that has come through the forward topic.
 	require.LessOrEqual(t, c.turn(input(0), 1).Due(), int64(1500))
 	require.EqualValues(t, 1500, c.turn(input(0), 1).Due())
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -77,7 +78,9 @@ func TestAllocationsPerRecord(t *testing.T) {
 		for range 4 {
 			r.commit()
 		}
+		r.written = 0
 		assert.LessOrEqual(t, testing.AllocsPerRun(3, r.commit)/commitRecords, job.allocs, job.name)
+		assert.GreaterOrEqual(t, r.written, 4, job.name)
 	}
 }
 
@@ -99,9 +102,11 @@ const chunkRecords, commitRecords = 1000, 20_000
 // rig is one task whose state fits in its cache, with neither brokers nor a backend.
 type rig struct {
 	testing.TB
+	plan      *plan.Plan
 	workspace *task.Workspace
 	task      *task.Task
 	stores    int
+	written   int
 	unique    bool
 	rng       *rand.Rand
 	chunks    [][]wire.Record
@@ -114,13 +119,16 @@ func newRig(tb testing.TB, build func(*topology.Topology), unique bool) *rig {
 	require.NoError(tb, err)
 	require.NoError(tb, p.Size(map[string]int32{"in": 1, "other": 1}))
 	sub := p.Subs[0]
-	r := &rig{TB: tb, stores: len(sub.Stores), unique: unique, rng: rand.New(rand.NewPCG(1, 2))}
+	r := &rig{TB: tb, plan: p, stores: len(sub.Stores), unique: unique, rng: rand.New(rand.NewPCG(1, 2))}
 	cfg := task.Config{ID: plan.TaskID{Sub: sub.ID}, MaxRow: store.MaxValueSize, Marks: map[wire.Partition]progress.Mark{}}
 	for _, part := range p.Inputs(sub, 0) {
 		cfg.Marks[part] = progress.Start(0)
 		chunk := make([]wire.Record, chunkRecords)
 		for i := range chunk {
 			chunk[i] = wire.Record{Key: make([]byte, 8), Value: fmt.Appendf(nil, "%90d", i)}
+		}
+		if !slices.Contains([]string{"in", "other"}, part.Topic) {
+			chunk = nil // one task forwards nothing
 		}
 		r.chunks = append(r.chunks, chunk)
 	}
@@ -142,6 +150,7 @@ func (r *rig) commit() {
 				r.feed(input, r.chunks[i])
 			}
 		}
+		r.tellNews(now)
 		taken, err := r.task.Step(now, left)
 		if left -= taken; err != nil {
 			r.Fatal(err)
@@ -149,11 +158,22 @@ func (r *rig) commit() {
 	}
 	c, err := r.workspace.Seal(now)
 	require.NoError(r, err)
-	require.NotEmpty(r, c.Output.Batches)
+	r.written += len(c.Output.Batches)
 	c.Output.Recycle()
 	for i := range r.stores {
 		r.task.Release(i, c.Seq)
 	}
+}
+
+// tellNews lets windows and lookups know that nothing has been forwarded.
+func (r *rig) tellNews(now int64) {
+	board, highs := progress.Board{}, map[wire.Partition]int64{}
+	for _, input := range r.task.Inputs() {
+		board[input.Partition], highs[input.Partition] = input.Mark(), input.Mark().Next
+	}
+	news := board.Digest(r.plan, now)
+	news.Highs = highs
+	r.task.Hear(news)
 }
 
 func (r *rig) feed(input *task.Input, chunk []wire.Record) {
@@ -167,7 +187,7 @@ func (r *rig) feed(input *task.Input, chunk []wire.Record) {
 		chunk[i].Offset, chunk[i].Time = offset, offset*2/5
 		offset++
 	}
-	tasktest.Feed(input, chunk, offset, offset+1)
+	tasktest.Feed(input, chunk, offset, offset+min(1, int64(len(chunk))))
 }
 
 func (r *rig) Context() context.Context { return r.TB.Context() }
