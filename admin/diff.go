@@ -16,8 +16,8 @@ const defaultSortMemory = 64 << 20
 
 // DiffOptions says how [Client.Diff] works. It does not change the result.
 type DiffOptions struct {
-	// Memory is the bytes of keys and values to hold before they are sorted into a temporary
-	// file. Buffers take a few MiB more. Default 64 MiB.
+	// Memory is the bytes for sorting keys and values, beyond which they go to temporary
+	// files. Buffers take a few MiB more. Default 64 MiB.
 	Memory int64
 	// TempDir holds those files. Default: [os.TempDir].
 	TempDir string
@@ -96,7 +96,7 @@ func (c *Client) Diff(ctx context.Context, a, b string, opts DiffOptions, visit 
 				}
 				r.RestoreTime()
 				slot := keysort.Slot{Key: string(r.Key), Side: int32(side), Partition: partition}
-				update := keysort.Update{Offset: r.Offset, Time: r.Time, Value: bytes.Clone(r.Value)}
+				update := keysort.Update{Offset: r.Offset, Time: r.Time, Value: r.Value}
 				if err := sorter.Add(ctx, keysort.Row{Slot: slot, Update: update}); err != nil {
 					return err
 				}

@@ -45,8 +45,8 @@ type RescaleOptions struct {
 	// KeepNewest keeps the latest of a key's rows where there is one in several tasks. That can only be so in
 	// state that its producers placed, and suits a table but not a sum. The flag is --keep-newest.
 	KeepNewest bool
-	// Memory is the bytes of rows to hold before they are sorted into a temporary file. Buffers take
-	// some tens of MiB more. Default 64 MiB.
+	// Memory is the bytes for sorting rows, beyond which they go to temporary files. Buffers for reading and
+	// writing take some tens of MiB more. Default 64 MiB.
 	Memory int64
 	// TempDir holds those files, which may be as large as the largest store. Default: [os.TempDir].
 	TempDir string

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -121,7 +120,7 @@ func (s *committedState) Rows(topic string, visit func(rescale.Row) error) (err 
 	var read, sorted int64
 	err = s.read(topic, false, func(partition int32, r *wire.Record) error {
 		read++
-		update := keysort.Update{Offset: r.Offset, Time: changelog.RowTime(r), Value: bytes.Clone(r.Value)}
+		update := keysort.Update{Offset: r.Offset, Time: changelog.RowTime(r), Value: r.Value}
 		return sorter.Add(s.ctx, keysort.Row{Slot: keysort.Slot{Key: string(r.Key), Partition: partition}, Update: update})
 	})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa"
-	"github.com/kappa/kappa/bench/internal/cluster"
 	"github.com/kappa/kappa/bench/internal/input"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
@@ -32,25 +30,10 @@ var metricsRecords = flag.Int("metrics-records", 10_000_000, "the size of Benchm
 // none. An iteration is a pair of runs over the same input, which take turns to go first. It
 // reports the medians of the pairs' ratios, so give it several: -benchtime 7x.
 func BenchmarkMetrics(b *testing.B) {
-	if !kafkatest.Real() {
-		b.Skip("set KAPPA_BROKERS: an embedded broker's CPU time would count as the App's")
-	}
-	brokers, prefix := kafkatest.Brokers(b), kafkatest.Name(b, "metrics")
+	brokers, prefix := loadInput(b, input.Clicks(*metricsRecords, input.FewKeys))
 	clicks := prefix + "-clicks"
-	client, err := cluster.Connect(b.Context(), cluster.Broker{Address: brokers[0]})
-	require.NoError(b, err)
-	defer client.Close()
-	admin, topics := kafkatest.Admin(b, brokers), []string{clicks}
-	defer func() {
-		_, err := admin.DeleteTopics(context.WithoutCancel(b.Context()), topics...)
-		require.NoError(b, err)
-	}()
-	require.NoError(b, client.Create(b.Context(), clicks))
-	require.NoError(b, client.Write(b.Context(), prefix, input.Clicks(*metricsRecords, input.FewKeys).Records))
-
 	run := func(scraped bool) countCost {
-		id := kafkatest.Name(b, "metrics")
-		topics = append(topics, id+"-out", id+"-counts-changelog", id+"-control")
+		id := kafkatest.Name(b, prefix)
 		kafkatest.CreateTopic(b, brokers, id+"-out", input.Partitions, nil)
 		return timeCount(b, brokers, id, clicks, scraped)
 	}
@@ -64,7 +47,6 @@ func BenchmarkMetrics(b *testing.B) {
 		cpu = append(cpu, costs[true].cpu.Seconds()/costs[false].cpu.Seconds())
 		rates = append(rates, costs[false].rate)
 	}
-	median := func(all []float64) float64 { return slices.Sorted(slices.Values(all))[len(all)/2] }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(rates), "plain-records/s")
 	b.ReportMetric(median(throughput), "throughput-ratio")

@@ -205,6 +205,7 @@ func (in *Input) peek() (bool, error) {
 			in.turn = min(in.turn, in.timed.time)
 		}
 		if !ok {
+			in.node.Enter()
 			err = in.node.Reject(&in.meta, err)
 		}
 		// Decoding has no effects, and neither has a rejection that stops the task.
@@ -224,7 +225,6 @@ func (in *Input) decode(r *wire.Record) error {
 	if in.spec.Writer == nil {
 		in.meta.Source = flow.Position{Topic: in.topicID, Partition: in.Partition.Index, Offset: r.Offset}
 	}
-	in.node.Enter()
 	return in.reader.Decode(r, &in.meta)
 }
 

@@ -62,3 +62,6 @@ func (p *Placement) guarded(key []byte, count int32) (_ int32, err error) {
 	}
 	return p.partitioner.Partition(key, count), nil
 }
+
+// CallsUser reports whether [Placement.Partition] may run the user's code.
+func (p *Placement) CallsUser() bool { return !p.safe }

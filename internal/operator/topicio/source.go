@@ -41,6 +41,7 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 			r := &topicReader[K, V]{decoder: newDecoder(w, out, in.Topic, false, topic.EventTime != nil), topic: topic, table: n.Source.Table}
 			if w.Sub.Forwards(n) {
 				r.forwarder, err = newForwarder[K](w, topic.Keys)
+				r.callsUser = r.callsUser || r.forwarder.canonical != nil || r.forwarder.placement.CallsUser()
 			}
 			return r, err
 		}
@@ -62,8 +63,10 @@ type decoder[K, V any] struct {
 	// borrowed says that a key is a string, which need not be copied.
 	borrowed bool
 	// joint says that a small key and value can share an allocation.
-	joint   bool
-	foresee func([]wire.Record)
+	joint bool
+	// callsUser says that decoding may run the user's code. Only then is it worth showing that the node is running.
+	callsUser bool
+	foresee   func([]wire.Record)
 }
 
 // newDecoder reads a topic. timed says that event times are taken from the values.
@@ -75,12 +78,16 @@ func newDecoder[K, V any](w *plan.Wiring, out *plan.Stream[K, V], topic string, 
 	traits := w.Traits(out.Port)
 	d.skip, d.foresee = d.values.Plain() && traits.Blind && !timed, traits.Foresee
 	d.borrowed = traits.Forgetful && any(out.Keys) == serde.String()
+	d.callsUser = !d.keys.Plain() || !d.values.Plain() || timed
 	d.joint = d.keys.Plain() && d.values.Plain() && !d.skip && !d.borrowed
 	return d
 }
 
 func (d *decoder[K, V]) decode(key, value []byte, m *flow.Meta) (err error) {
-	d.keys.Context.Headers, d.values.Context.Headers = m.Headers, m.Headers
+	if d.callsUser {
+		d.node.Enter()
+		d.keys.Context.Headers, d.values.Context.Headers = m.Headers, m.Headers
+	}
 	if d.joint && key != nil && value != nil && len(key)+len(value) <= maxJoint {
 		both := make([]byte, len(key)+len(value))
 		n := copy(both, value)

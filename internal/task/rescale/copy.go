@@ -24,8 +24,8 @@ type Row struct {
 	Time       int64
 }
 
-// Source is what the application has committed. A topic that does not exist has nothing. What it hands to
-// visit is valid during that call.
+// Source is what the application has committed. A topic that does not exist has nothing. Except for
+// Rows, what it hands to visit is valid only during that call.
 type Source interface {
 	// Log visits a changelog's records, each partition's in order.
 	Log(topic string, visit func(Row) error) error
@@ -106,7 +106,6 @@ func (m *mover) copyRows(source Source) error {
 			}
 			alike = alike[:0]
 		}
-		row.Key, row.Value = append([]byte{}, row.Key...), append([]byte{}, row.Value...)
 		alike = append(alike, row)
 		return nil
 	})

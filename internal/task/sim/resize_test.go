@@ -119,6 +119,7 @@ func (c committed) Rows(topic string, visit func(rescale.Row) error) (err error)
 	}
 	slices.SortStableFunc(rows, func(a, b rescale.Row) int { return bytes.Compare(a.Key, b.Key) })
 	for i := 0; i < len(rows) && err == nil; i++ {
+		rows[i].Value = bytes.Clone(rows[i].Value)
 		err = visit(rows[i])
 	}
 	return err

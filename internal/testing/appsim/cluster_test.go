@@ -2,6 +2,7 @@ package appsim
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"net"
 	"time"
@@ -79,15 +80,29 @@ func (c *cluster) ask(broker int32, req kmsg.Request) (kmsg.Response, error) {
 	return resp, resp.ReadFrom(answer[headerSize(resp):])
 }
 
-// write appends records without keys to a partition.
-func (c *cluster) write(topic string, partition int32, values [][]byte) error {
+// grow gives a topic more partitions.
+func (c *cluster) grow(topic string, to int32) (err error) {
+	for broker := range int32(brokers) {
+		resp, failure := c.ask(broker, &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: to}}})
+		if failure != nil {
+			return failure
+		}
+		if err = kerr.ErrorForCode(resp.(*kmsg.CreatePartitionsResponse).Topics[0].ErrorCode); !errors.Is(err, kerr.NotController) {
+			break
+		}
+	}
+	return err
+}
+
+// write appends records to a partition.
+func (c *cluster) write(topic string, partition int32, records []kmsg.Record) error {
 	now := time.Now().UnixMilli()
 	batch := kmsg.RecordBatch{
-		Magic: 2, LastOffsetDelta: int32(len(values) - 1), NumRecords: int32(len(values)),
+		Magic: 2, LastOffsetDelta: int32(len(records) - 1), NumRecords: int32(len(records)),
 		FirstTimestamp: now, MaxTimestamp: now, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 	}
-	for i, value := range values {
-		r := kmsg.Record{OffsetDelta: int32(i), Value: value}
+	for i, r := range records {
+		r.OffsetDelta = int32(i)
 		r.Length = int32(len(r.AppendTo(nil)) - 1)
 		batch.Records = r.AppendTo(batch.Records)
 	}

@@ -4,7 +4,7 @@
 //
 // A seed chooses the settings, the input and a series of rounds. A round is a storm of
 // overlapping faults, or a drill with a single fault that lasts, in which the application has to
-// name the cause and keep its other work going. After each round every fault is healed, and within
+// name the cause and keep its other work going, or a rescale that is killed on its way. After each round every fault is healed, and within
 // a bound the output must be exactly what plain loops make of the input.
 //
 // A seed does not choose how goroutines interleave, nor kfake's own random numbers, so a

@@ -41,7 +41,7 @@ func (w *world) calm(drill string) (reader *process, partition int32) {
 			}
 		}
 		if info.State != "Stable" || info.Epoch != generation || len(info.Members) != len(w.hosts)-1 || len(w.running) != len(info.Members) ||
-			tasks != 2*int(w.partitions) || w.complaint() != "" || w.network.busy.Load() > 0 ||
+			tasks != int(w.partitions+2*w.tasks) || w.complaint() != "" || w.network.busy.Load() > 0 ||
 			slices.ContainsFunc(w.running, func(p *process) bool { return !p.cancelled.IsZero() }) {
 			generation, since = info.Epoch, time.Now()
 		}

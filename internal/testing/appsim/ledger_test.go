@@ -10,7 +10,7 @@ import (
 	"github.com/kappa/kappa/internal/testing/appsim/job"
 )
 
-var outputs = []string{job.Copies, job.Arrivals, job.Totals, job.Windows}
+var outputs = []string{job.Copies, job.Arrivals, job.Totals, job.Windows, job.Tipped}
 
 type shopWindow struct{ shop, start int64 }
 
@@ -19,8 +19,8 @@ type ledger struct {
 	// uncopied has each partition's sales in order. unarrived has each shop's from each partition.
 	uncopied  map[int32][]job.Sale
 	unarrived map[[2]int64][]job.Sale
-	// These have each shop's sum of arrivals, and its last total.
-	arrivedSum, writtenSum map[int64]int64
+	// sums has, for each topic of totals, what each shop's has to become, and written the last that was.
+	sums, written map[string]map[int64]int64
 	// unclosed has the windows that have not been written. newest has each partition's latest event time.
 	unclosed map[shopWindow]int64
 	newest   []int64
@@ -32,8 +32,9 @@ type ledger struct {
 func newLedger(partitions int32) *ledger {
 	return &ledger{
 		uncopied: map[int32][]job.Sale{}, unarrived: map[[2]int64][]job.Sale{},
-		arrivedSum: map[int64]int64{}, writtenSum: map[int64]int64{}, unclosed: map[shopWindow]int64{},
-		newest: make([]int64, partitions), next: map[string]int64{},
+		sums: map[string]map[int64]int64{job.Totals: {}, job.Tipped: {}}, written: map[string]map[int64]int64{job.Totals: {}, job.Tipped: {}},
+		unclosed: map[shopWindow]int64{},
+		newest:   make([]int64, partitions), next: map[string]int64{},
 	}
 }
 
@@ -71,15 +72,15 @@ func (l *ledger) strike(topic string, r *kgo.Record) error {
 		return takeFirst(l.uncopied, s.Partition, s)
 	case job.Arrivals:
 		s := job.Parse(string(r.Value))
-		l.arrivedSum[shop] += s.Amount
+		l.sums[job.Totals][shop] += s.Amount
 		return takeFirst(l.unarrived, route(s), s)
-	case job.Totals:
+	case job.Totals, job.Tipped:
 		total := int64(binary.BigEndian.Uint64(r.Value))
 		// The cache may pass over totals. Amounts are positive, so each is greater than the last.
-		if total <= l.writtenSum[shop] {
-			return fmt.Errorf("shop %d has the total %d after %d", shop, total, l.writtenSum[shop])
+		if total <= l.written[topic][shop] {
+			return fmt.Errorf("shop %d has the total %d after %d", shop, total, l.written[topic][shop])
 		}
-		l.writtenSum[shop] = total
+		l.written[topic][shop] = total
 		return nil
 	default:
 		w, sum := shopWindow{shop: shop}, int64(0)
@@ -118,9 +119,11 @@ func (l *ledger) owed() string {
 			return fmt.Sprintf("sale %q has not come through the repartition", queue[0])
 		}
 	}
-	for shop, sum := range l.arrivedSum {
-		if l.writtenSum[shop] != sum {
-			return fmt.Sprintf("shop %d has the total %d, and not %d", shop, l.writtenSum[shop], sum)
+	for topic, sums := range l.sums {
+		for shop, sum := range sums {
+			if l.written[topic][shop] != sum {
+				return fmt.Sprintf("shop %d has %d in %s, and not %d", shop, l.written[topic][shop], topic, sum)
+			}
 		}
 	}
 	for w := range l.unclosed {

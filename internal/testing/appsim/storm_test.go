@@ -31,6 +31,7 @@ var faults = []struct {
 	{6, (*world).harmProcess},
 	{2, (*world).harmProcessAtRequest},
 	{2, (*world).harmDisk},
+	{1, (*world).grow},
 }
 
 // storm injects overlapping faults. Each storm leaves some kinds out, since one kind can hide another.

@@ -2,6 +2,7 @@ package appsim
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/testing/appsim/job"
@@ -40,8 +42,9 @@ type world struct {
 	// steps is read from outside, to see that time passes.
 	steps atomic.Int64
 
-	config     kappa.Config
-	partitions int32
+	config kappa.Config
+	// partitions is those of each input, and tasks those of each sub-topology that has state.
+	partitions, tasks int32
 	// The last of hosts is a spare, which is off unless something needs a newcomer.
 	hosts []*host
 	// running has the processes whose Run has not been seen to return.
@@ -96,7 +99,7 @@ func (w *world) build(seed uint64) {
 		DrainTimeout:   pick(w, 0, 0, session), ReclaimAfter: pick(w, session, time.Hour),
 	}
 	w.partitions = pick[int32](w, 2, 3, 4)
-	w.ledger = newLedger(w.partitions)
+	w.tasks, w.ledger = w.partitions, newLedger(w.partitions)
 	w.eventTime = time.Now().Add(-24 * time.Hour).UnixMilli()
 	for i := range pick(w, 3, 3, 4) {
 		w.hosts = append(w.hosts, &host{name: string(rune('a' + i))})
@@ -111,6 +114,7 @@ func (w *world) build(seed uint64) {
 	w.cluster, err = startCluster(&w.network.virtual)
 	w.must(err)
 	w.must(w.cluster.CreateTopic(job.Sales, w.partitions, nil))
+	w.must(w.cluster.CreateTopic(job.Tips, w.partitions, nil))
 	for _, topic := range outputs {
 		w.must(w.cluster.CreateTopic(topic, 1, nil))
 	}
@@ -128,6 +132,8 @@ func (w *world) anyRounds() (all []func(*world)) {
 	for range rounds {
 		if w.oneIn(8) {
 			all = append(all, pick(w, drills...).run)
+		} else if w.oneIn(8) {
+			all = append(all, (*world).rescale)
 		} else {
 			all = append(all, (*world).storm)
 		}
@@ -163,17 +169,23 @@ func (w *world) begin() {
 
 // sell writes a sale to each of the partitions, which may repeat.
 func (w *world) sell(partitions ...int32) {
-	values := make([][][]byte, w.partitions)
+	sales := make([][]kmsg.Record, w.partitions)
 	for _, partition := range partitions {
 		w.sales++
 		w.eventTime += w.rand.Int64N(1000)
 		s := job.Sale{ID: w.sales, Partition: partition, Shop: w.rand.Int64N(shops), Amount: 1 + w.rand.Int64N(1000), At: w.eventTime}
-		if values[partition] = append(values[partition], []byte(s.String())); w.begun {
+		r := kmsg.Record{Key: binary.BigEndian.AppendUint64(nil, uint64(s.Shop)), Value: []byte(s.String())}
+		w.ledger.sums[job.Tipped][s.Shop] += s.Amount
+		if sales[partition] = append(sales[partition], r); w.begun {
 			w.ledger.expect(s)
 		}
 	}
-	for partition, batch := range values {
+	for partition, batch := range sales {
 		if len(batch) > 0 {
+			w.must(w.cluster.write(job.Tips, int32(partition), batch))
+			for i := range batch {
+				batch[i].Key = nil
+			}
 			w.must(w.cluster.write(job.Sales, int32(partition), batch))
 		}
 	}

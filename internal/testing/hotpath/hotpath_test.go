@@ -150,7 +150,9 @@ func (r *rig) commit() {
 				r.feed(input, r.chunks[i])
 			}
 		}
-		r.tellNews(now)
+		if r.task.Asks() || left == commitRecords {
+			r.tellNews(now)
+		}
 		taken, err := r.task.Step(now, left)
 		if left -= taken; err != nil {
 			r.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -16,8 +15,6 @@ const (
 	// fanIn is how many runs are merged into one of the next level. Fewer than that stay open
 	// for each level, and the levels grow with the logarithm of the data.
 	fanIn = 16
-	// rowFootprint is about what a row takes in a map besides its key and value.
-	rowFootprint = 160
 )
 
 // Slot is a key in one partition of one of the two topics.
@@ -48,39 +45,31 @@ type Rows = iter.Seq2[Row, error]
 // Sorter keeps each slot's last update, in memory up to a limit and beyond it in sorted runs on
 // disk.
 type Sorter struct {
-	limit, used int64
-	dir         string
-	held        map[Slot]Update
+	limit int64
+	dir   string
+	held  buffer
 	// runs are in order of age, and so of falling level.
 	runs []*run
 }
 
-// New returns a Sorter that holds about limit bytes, and keeps its files in dir.
-func New(limit int64, dir string) *Sorter {
-	return &Sorter{limit: limit, dir: dir, held: map[Slot]Update{}}
-}
+// New returns a Sorter that keeps its files in dir. It holds half of limit, which leaves the garbage collector the rest.
+func New(limit int64, dir string) *Sorter { return &Sorter{limit: limit / 2, dir: dir} }
 
-// Add takes a slot's rows in the order of their offsets.
+// Add takes a slot's rows in the order of their offsets, and copies them.
 func (s *Sorter) Add(ctx context.Context, r Row) error {
-	if old, ok := s.held[r.Slot]; ok {
-		s.used -= int64(len(old.Value))
-	} else {
-		s.used += int64(rowFootprint + len(r.Key))
-	}
-	s.held[r.Slot] = r.Update
-	if s.used += int64(len(r.Value)); s.used <= s.limit {
+	if s.held.add(r); s.held.size() <= s.limit {
 		return nil
 	}
 	return s.spill(ctx)
 }
 
 func (s *Sorter) spill(ctx context.Context) error {
-	next, err := writeRun(s.dir, 0, s.inMemory)
+	next, err := writeRun(s.dir, 0, s.held.sorted)
 	if err != nil {
 		return err
 	}
-	clear(s.held)
-	s.used, s.runs = 0, append(s.runs, next)
+	s.held.reset()
+	s.runs = append(s.runs, next)
 	for first := len(s.runs) - fanIn; first >= 0 && s.runs[first].level == next.level; first = len(s.runs) - fanIn {
 		if next, err = writeRun(s.dir, next.level+1, merge(ctx, readRuns(s.runs[first:]))); err != nil {
 			return err
@@ -93,17 +82,9 @@ func (s *Sorter) spill(ctx context.Context) error {
 	return nil
 }
 
-func (s *Sorter) inMemory(yield func(Row, error) bool) {
-	for _, at := range slices.SortedFunc(maps.Keys(s.held), Slot.compare) {
-		if !yield(Row{at, s.held[at]}, nil) {
-			return
-		}
-	}
-}
-
 // Sorted can be ranged over once, after the last Add.
 func (s *Sorter) Sorted(ctx context.Context) Rows {
-	return merge(ctx, append(readRuns(s.runs), s.inMemory))
+	return merge(ctx, append(readRuns(s.runs), s.held.sorted))
 }
 
 // Close frees the files.

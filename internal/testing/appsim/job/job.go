@@ -18,12 +18,15 @@ const ID = "shop"
 
 // The job reads Sales. It writes each sale to Copies, and after a repartition to Arrivals. It
 // writes each shop's running sum to Totals, and its sum in each window to Windows.
+// Tips has the same records, keyed by shop and in any partition. Each shop's sum of those goes to Tipped.
 const (
 	Sales    = "sales"
 	Copies   = "copies"
 	Arrivals = "arrivals"
 	Totals   = "totals"
 	Windows  = "windows"
+	Tips     = "tips"
+	Tipped   = "tipped"
 )
 
 // These nodes, one on each side of the repartition, are where functions are slow or hang.
@@ -82,5 +85,7 @@ func New(visit func(node string)) *topology.Topology {
 	kstream.Map(sums, func(k window.Key[int64], sum int64) (int64, string) {
 		return k.Key, fmt.Sprintf("%d %d", k.Start.UnixMilli(), sum)
 	}).To(text(Windows))
+
+	kstream.Sum(kstream.GroupByKey(kstream.From(t, text(Tips))), Tipped, amount).To(topology.NewTopic(Tipped, serde.Int64(), serde.Int64()))
 	return t
 }
