@@ -11,6 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/testing/topotest"
 	"github.com/kappa/kappa/kappatest"
 	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 )
 
@@ -29,6 +30,23 @@ func ExampleFromAt() {
 
 	show(run(t, "a=new"), out)
 	// Output: [a=new]
+}
+
+func ExampleFromPattern() {
+	t := topology.New()
+	like := topology.NewTopic("regions", serde.String(), serde.String())
+	orders := kstream.FromPattern(t, like, `orders-[a-z]+`)
+	orders.To(out)
+
+	d, err := kappatest.New(t, kappatest.Config{Partitions: map[string]int32{"orders-east": 1, "orders-west": 2}})
+	if err == nil {
+		err = kappatest.Pipe(d, like.WithName("orders-west"), topotest.Records("ann=boots")...)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	show(d, out)
+	// Output: [ann=boots]
 }
 
 func ExampleStream_To() {

@@ -15,7 +15,8 @@ import (
 // time from, so it has its Kafka timestamp, and then moves no watermark.
 //
 // The table has a store, of the given name, only if something looks rows up in it or needs their old
-// values. Such a store starts empty if it is added to a running application: use a new ID then. Lookups add
+// values. The store name-partitions decides between a key's records in several partitions, by their Kafka
+// timestamps. A store starts empty if it is added to a running application: use a new ID then. Lookups add
 // the store name-first, for the rows that they see before their time.
 func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], name string) Table[K, V] {
 	return wrap(table.Keep(upserts(t, topic, false), name))

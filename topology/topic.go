@@ -87,7 +87,8 @@ func (t Topic[K, V]) WithFutureLimit(d time.Duration, beyond Future) Topic[K, V]
 }
 
 // WithPartitioner says how the topic's keys are placed. Sinks and producers
-// follow it, and so do the repartition topics downstream of a source.
+// follow it, and so do the repartition topics downstream of a source. A source needs none: records that are
+// elsewhere than their key's state are forwarded there.
 func (t Topic[K, V]) WithPartitioner(p partitioner.Partitioner) Topic[K, V] {
 	return hidden.In[Topic[K, V]](with(hidden.Get(t), partitionerOption(p)))
 }

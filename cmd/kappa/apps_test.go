@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa/admin"
+	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/topology"
 )
 
 func TestAnApplicationsLife(t *testing.T) {
@@ -73,4 +78,36 @@ func TestImport(t *testing.T) {
 	s.ok(append(args, "--execute")...)
 	assert.Contains(t, s.ok("consume", id+"-rows-changelog"), "k\trow\n")
 	assert.EqualValues(t, 1, decode[admin.Description](t, s.ok("describe", id, "--json")).Inputs[0].Committed)
+}
+
+func TestRescale(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	input, id := kafkatest.Name(t, "clicks"), kafkatest.Name(t, "counter")
+	kafkatest.CreateTopic(t, s.brokers, input, 2, nil)
+	// One key, in both partitions.
+	for i := range int32(40) {
+		kafkatest.Produce(t, s.brokers, &kgo.Record{Topic: input, Partition: i % 2, Key: []byte("ad"), Value: []byte("click")})
+	}
+	job := topology.New()
+	kstream.GroupByKey(kstream.From(job, topology.NewTopic(input, serde.String(), serde.String()))).Count("clicks")
+	app, err := kappa.New(job, kappa.Config{ID: id, Brokers: s.brokers, StateDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	require.NoError(t, app.RunTo(t.Context(), kappa.Bound{}))
+
+	described := s.ok("describe", id)
+	assert.Regexp(t, `TASKS +HASH +FORWARDED +SKEW.*\n`+input+` +2 +murmur2 +50`, described)
+	placed := decode[admin.Description](t, s.ok("describe", id, "--json")).Placements
+	require.Len(t, placed, 1)
+	assert.Equal(t, [2]int64{40, 20}, [2]int64{placed[0].Read, placed[0].Forwarded})
+	assert.InDelta(t, 2, placed[0].Skew, 0.001)
+
+	assert.Contains(t, s.fails(exitUsage, "rescale", id), "--tasks")
+	assert.Contains(t, s.fails(exitUsage, "rescale", id, "--tasks", "3", "--hash", "md5"), "murmur2")
+	assert.Regexp(t, `(?s)clicks-changelog +changelog +2 +3.*Add --execute`, s.ok("rescale", id, "--tasks", "3"))
+	assert.Equal(t, described, s.ok("describe", id), "a plan changes nothing")
+	assert.Contains(t, s.ok("rescale", id, "--tasks", "3", "--hash", "fnv1a", "--execute"), "has been rescaled")
+	assert.Regexp(t, input+` +3 +fnv1a`, s.ok("describe", id))
+	assert.Contains(t, s.ok("consume", id+"-clicks-changelog", "--value-format", "int64"), "40")
+	assert.Contains(t, s.ok("rescale", id, "--tasks", "3"), "No state has to move")
 }

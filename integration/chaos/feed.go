@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -46,30 +47,37 @@ func visitTime(t time.Time) time.Time {
 
 // feed writes the input.
 type feed struct {
-	client      *kgo.Client
+	client *kgo.Client
+	fail   func(error)
+
+	// mu is held for each step.
+	mu          sync.Mutex
 	random      *rand.Rand
-	fail        func(error)
 	sent, steps int
+	// grown has the partitions of the topics that have gained some.
+	grown map[string]int32
 	// devices has a key for each partition, and unsent the times of the silent one's pings.
 	devices [spec.Partitions]string
 	unsent  [spec.Partitions][]time.Time
 }
 
 func newFeed(brokers []string, random *rand.Rand, fail func(error)) (*feed, error) {
-	// The client is idempotent and places keys as Java does, by default.
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MaxBufferedRecords(1<<20), kgo.UnknownTopicRetries(-1),
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(1<<20), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerLinger(3*beat), // fewer batches are less work for the brokers
 		kgo.MetadataMinAge(250*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }))
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{client: client, random: random, fail: fail}
-	placer := kgo.StickyKeyPartitioner(nil).ForTopic(spec.Pings)
+	f := &feed{client: client, random: random, fail: fail, grown: map[string]int32{}}
 	for i := range 100 {
 		device := name("device", i)
-		f.devices[placer.Partition(&kgo.Record{Key: []byte(device)}, spec.Partitions)] = device
+		f.devices[javasPartition([]byte(device), spec.Partitions)] = device
 	}
 	return f, nil
+}
+
+func javasPartition(key []byte, partitions int32) int32 {
+	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, int(partitions)))
 }
 
 func name(kind string, n int) string { return fmt.Sprintf("%s-%d", kind, n) }
@@ -105,6 +113,8 @@ func (f *feed) flow(ctx context.Context) {
 }
 
 func (f *feed) step(now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for range 8 {
 		f.order(f.draw(accounts), f.disordered(now, spec.Window), spec.Event{Last: f.oneIn(20)})
 	}
@@ -158,6 +168,11 @@ func (f *feed) probe(at time.Time) {
 		f.send(spec.Payments, at, e)
 		f.send(spec.Rates, at, e)
 		f.send(spec.Visits, visitTime(at), e)
+	}
+	for _, topic := range []string{spec.Payments, spec.Visits} {
+		for partition := range f.grown[topic] {
+			f.produce(f.marker(topic, partition, at))
+		}
 	}
 	f.renewPlans(at)
 	// The first device stays silent, so the last windows close only if its partition turns idle.
@@ -214,7 +229,31 @@ func (f *feed) value(topic string, at time.Time, e spec.Event) []byte {
 	return value
 }
 
+// marker returns a record that shows a partition's time, and has a key of its own.
+func (f *feed) marker(topic string, partition int32, at time.Time) *kgo.Record {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if topic == spec.Visits {
+		at = visitTime(at)
+	}
+	e := spec.Event{Account: name("marker", f.sent)}
+	return &kgo.Record{Topic: topic, Partition: partition, Key: []byte(e.Account), Value: f.value(topic, at, e), Timestamp: at}
+}
+
+// write places a record as Java does. A third come from a producer that never learns of new partitions.
 func (f *feed) write(r *kgo.Record) {
+	partitions := int32(spec.Partitions)
+	if grown := f.grown[r.Topic]; grown > 0 && !f.oneIn(3) {
+		partitions = grown
+	}
+	r.Partition = f.random.Int32N(partitions)
+	if r.Key != nil {
+		r.Partition = javasPartition(r.Key, partitions)
+	}
+	f.produce(r)
+}
+
+func (f *feed) produce(r *kgo.Record) {
 	f.client.Produce(context.Background(), r, func(_ *kgo.Record, err error) {
 		if err != nil {
 			f.fail(fmt.Errorf("writing input: %w", err))

@@ -20,7 +20,8 @@ var errMissed = errors.New("missed")
 type kind struct {
 	name    string
 	inflict func(*fault, context.Context) error
-	brokers bool
+	// A fault of the brokers or of the whole application has no victim. One that is alone overlaps with no other.
+	brokers, whole, alone bool
 }
 
 var (
@@ -43,6 +44,8 @@ var (
 		{name: "lost-answer", inflict: (*fault).loseAnswer},
 		{name: "late-request", inflict: (*fault).holdRequest},
 		{name: "zombie", inflict: (*fault).zombie},
+		{name: "growth", inflict: (*fault).grow, whole: true},
+		{name: "rescale", inflict: (*fault).rescale, whole: true, alone: true},
 		brokerKill,
 		{name: "broker-roll", inflict: (*fault).rollBrokers, brokers: true},
 		{name: "broker-outage", inflict: (*fault).outage, brokers: true},
@@ -71,11 +74,9 @@ func parseKinds(list string) ([]*kind, error) {
 
 // fault is one occurrence of a kind.
 type fault struct {
-	random  *rand.Rand
-	cluster *cluster
-	// session is the instances' session timeout.
-	session time.Duration
-	// victim is nil for a fault of the brokers.
+	*run
+	random *rand.Rand
+	// victim is nil unless the fault is of one instance.
 	victim *instance
 	// say logs what the fault has chosen to do.
 	say func(format string, args ...any)

@@ -38,6 +38,8 @@ func main() {
 	var err error
 	if settings := os.Getenv(instanceVariable); settings != "" {
 		err = runInstance(settings)
+	} else if order := os.Getenv(rescaleVariable); order != "" {
+		err = runRescale(order)
 	} else {
 		err = runChaos()
 	}
@@ -57,7 +59,7 @@ func runInstance(settings string) error {
 
 func runChaos() error {
 	o := options{kinds: kinds}
-	flag.IntVar(&o.faults, "faults", 15, "how many faults to inflict")
+	flag.IntVar(&o.faults, "faults", 18, "how many faults to inflict")
 	flag.IntVar(&o.round, "round", 9, "how many faults come between two demands for progress, and so may overlap")
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the faults, their order and the instances' settings")
 	flag.IntVar(&o.port, "port", 31092, "the first of six loopback ports for the brokers")

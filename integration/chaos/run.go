@@ -43,6 +43,8 @@ type run struct {
 	progress  *progress
 	instances []*instance
 	summary   *summary
+	// tasks is those of each sub-topology.
+	tasks int32
 }
 
 // execute leaves no process behind, and no files unless they are wanted.
@@ -61,7 +63,7 @@ func execute(signals context.Context, o options) (err error) {
 
 	ctx, fail := context.WithCancelCause(signals)
 	defer fail(nil)
-	r := &run{options: o, dir: dir, fail: fail, summary: newSummary()}
+	r := &run{options: o, dir: dir, fail: fail, summary: newSummary(), tasks: spec.Partitions}
 	if err := r.open(ctx); err != nil {
 		fail(err)
 	} else if err := r.play(ctx); err != nil {

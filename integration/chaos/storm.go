@@ -24,13 +24,19 @@ func (r *run) storm(ctx context.Context) error {
 			break
 		}
 		hands := map[*instance][]func(){}
+		var alone []func()
 		for range min(owed, r.round) {
 			dealt++
 			c, number := d.deal(), dealt
-			if c.kind.brokers {
+			switch {
+			case c.kind.brokers:
 				brokers.Wait()
 				brokers.Go(func() { r.inflict(ctx, number, c, nil) })
-			} else {
+			case c.kind.alone:
+				alone = append(alone, func() { r.inflict(ctx, number, c, nil) })
+			case c.kind.whole:
+				hands[nil] = append(hands[nil], func() { r.inflict(ctx, number, c, nil) })
+			default:
 				victim := r.instances[c.victim]
 				hands[victim] = append(hands[victim], func() { r.inflict(ctx, number, c, victim) })
 			}
@@ -44,6 +50,10 @@ func (r *run) storm(ctx context.Context) error {
 			})
 		}
 		round.Wait()
+		for _, inflict := range alone {
+			brokers.Wait()
+			inflict()
+		}
 		if err := r.awaitProgress(ctx); err != nil {
 			r.fail(err)
 		}
@@ -57,7 +67,7 @@ func (r *run) inflict(ctx context.Context, number int, c card, victim *instance)
 	if victim != nil {
 		title += " of " + victim.name
 	}
-	f := &fault{random: stream(c.seed, faultStream), cluster: r.cluster, session: r.session, victim: victim}
+	f := &fault{run: r, random: stream(c.seed, faultStream), victim: victim}
 	f.say = func(format string, args ...any) {
 		line := title + ": " + fmt.Sprintf(format, args...)
 		log.Print(line)

@@ -33,7 +33,7 @@ func (r *run) awaitCompaction(ctx context.Context) error {
 				return err
 			}
 			var total int64
-			for partition := range int32(spec.Partitions) {
+			for partition := range r.tasks {
 				if removed[partition] <= 0 {
 					return fmt.Errorf("%s/%d has not been compacted", topic, partition)
 				}
@@ -58,7 +58,7 @@ func (r *run) probe(ctx context.Context) error {
 	if err := await(ctx, r.patience, tick, r.feed.client.Flush); err != nil {
 		return err
 	}
-	running := slices.DeleteFunc(slices.Clone(r.instances), func(in *instance) bool { return !in.running() })
+	running := r.running()
 	if err := each(running, func(in *instance) error { return in.end(ctx, syscall.SIGKILL) }); err != nil {
 		return err
 	}
@@ -73,6 +73,10 @@ func (r *run) probe(ctx context.Context) error {
 	return await(ctx, r.patience, tick, func(context.Context) error {
 		return r.progress.reached(at, spec.Entries, spec.Matches, spec.Bills, spec.Profiles)
 	})
+}
+
+func (r *run) running() []*instance {
+	return slices.DeleteFunc(slices.Clone(r.instances), func(in *instance) bool { return !in.running() })
 }
 
 func each(instances []*instance, do func(*instance) error) error {

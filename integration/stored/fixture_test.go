@@ -117,7 +117,7 @@ func TestWrite(t *testing.T) {
 		w := zip.NewWriter(f)
 		require.NoError(t, errors.Join(w.AddFS(os.DirFS(dir)), w.Close(), f.Close()))
 	}
-	takeUp(t, os.DirFS(dir))
+	takeUp(t, os.DirFS(dir), false)
 }
 
 func (r *run) dump() (c cluster) {

@@ -18,11 +18,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/admin"
 	"github.com/kappa/kappa/bucket"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/testing/faulty"
 	"github.com/kappa/kappa/kappatest"
+	"github.com/kappa/kappa/partitioner"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
@@ -37,14 +39,15 @@ func TestFixturesAreTakenUp(t *testing.T) {
 			z, err := zip.OpenReader(name)
 			require.NoError(t, err)
 			defer z.Close()
-			takeUp(t, z)
+			takeUp(t, z, filepath.Base(name) == "sarama.zip")
 		})
 	}
 }
 
 // takeUp runs the rest of the input on each of the places that a fixture has its state in.
-func takeUp(t *testing.T, fixture fs.FS) {
-	c, want := clusterOf(t, fixture), uninterrupted(t)
+// bySarama says that sarama's hash has placed the input, which the job does not declare.
+func takeUp(t *testing.T, fixture fs.FS, bySarama bool) {
+	c, want := clusterOf(t, fixture), uninterrupted(t, bySarama)
 	for _, from := range []struct {
 		name, logged string
 		lose         []string
@@ -60,9 +63,12 @@ func takeUp(t *testing.T, fixture fs.FS) {
 				require.NoError(t, os.RemoveAll(filepath.Join(dir, lost)))
 			}
 			r := newRun(t, dir)
+			r.bySarama = bySarama
 			r.load(c)
 			r.feed(parts - 1)
-			require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{CloseWindows: true}))
+			app := r.app()
+			require.NoError(t, app.RunTo(t.Context(), kappa.Bound{CloseWindows: true}))
+			assert.Zero(t, app.Status().Counts.Misplaced)
 			assert.Equal(t, want, r.results())
 			logged := r.log.String()
 			assert.NotRegexp(t, "rebuilding|passing over|damaged|gained a store|no longer has", logged)
@@ -94,7 +100,7 @@ func TestWhatAFixtureHasClosedStaysClosed(t *testing.T) {
 		})
 		return results
 	}
-	assert.Equal(t, timed(uninterrupted(t)), timed(r.results()))
+	assert.Equal(t, timed(uninterrupted(t, false)), timed(r.results()))
 	var nodes []string
 	for _, kept := range r.read(t.Context(), wire.Partition{Topic: "old-set-aside"}).Records {
 		assert.Equal(t, late.Value, string(kept.Value))
@@ -111,12 +117,12 @@ func clusterOf(t *testing.T, fixture fs.FS) (c cluster) {
 	return c
 }
 
-func uninterrupted(t *testing.T) map[string]string {
+func uninterrupted(t *testing.T, bySarama bool) map[string]string {
 	counts := map[string]int32{}
 	for _, topic := range inputs {
 		counts[topic.Name()] = partitions
 	}
-	d, err := kappatest.New(job(), kappatest.Config{Partitions: counts})
+	d, err := kappatest.New(job(bySarama), kappatest.Config{Partitions: counts})
 	require.NoError(t, err)
 	require.NoError(t, kappatest.Pipe(d, rules, ruleRows...))
 	for part := range parts {
@@ -146,6 +152,8 @@ type run struct {
 	client *kafka.Client
 	config kappa.Config
 	log    bytes.Buffer
+	// bySarama is as for takeUp.
+	bySarama bool
 }
 
 func newRun(t *testing.T, dir string) *run {
@@ -162,7 +170,7 @@ func newRun(t *testing.T, dir string) *run {
 }
 
 func (r *run) app() *kappa.App {
-	app, err := kappa.New(job(), r.config)
+	app, err := kappa.New(job(r.bySarama), r.config)
 	require.NoError(r, err)
 	return app
 }
@@ -174,6 +182,9 @@ func (r *run) feed(part int) {
 }
 
 func (r *run) send(topic topology.Topic[string, string], records []record) {
+	if r.bySarama {
+		topic = topic.WithPartitioner(partitioner.FNV())
+	}
 	p, err := kappa.NewProducer(r.Context(), topic, r.config)
 	require.NoError(r, err)
 	require.NoError(r, errors.Join(p.Send(r.Context(), records...), p.Close()))
@@ -187,4 +198,30 @@ func (r *run) results() map[string]string {
 		}
 	}
 	return withoutDeletes(results)
+}
+
+func TestAFixtureCanBeRescaledOnceItHasRun(t *testing.T) {
+	z, err := zip.OpenReader("testdata/first.zip")
+	require.NoError(t, err)
+	defer z.Close()
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, z))
+	r := newRun(t, dir)
+	r.load(clusterOf(t, z))
+	require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{}))
+
+	client, err := admin.Connect(t.Context(), admin.Config{Brokers: r.config.Brokers})
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = client.PlanRescale(t.Context(), r.config.ID, admin.RescaleOptions{Tasks: 5})
+	require.ErrorIs(t, err, admin.ErrUnplaced)
+	require.ErrorContains(t, err, "timers")
+
+	// The timers' keys are not those of the records, but each timer says all that it needs.
+	plan, err := client.PlanRescale(t.Context(), r.config.ID, admin.RescaleOptions{Tasks: 5, ByKey: []string{"last", "recent", "visits", "timers"}, Drop: []string{"told"}})
+	require.NoError(t, err)
+	require.NoError(t, client.Rescale(t.Context(), plan, nil))
+	r.feed(parts - 1)
+	require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{CloseWindows: true}))
+	assert.Equal(t, uninterrupted(t, false), r.results())
 }

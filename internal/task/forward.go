@@ -7,7 +7,6 @@ import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/wire"
-	"github.com/kappa/kappa/internal/task/progress"
 )
 
 // A record whose key's state is at another task goes there through its source's forward topic. That is done in
@@ -74,12 +73,15 @@ func lowest(a, b flow.Progress) flow.Progress {
 
 // beginForwarding starts the forward topic of a task that has state from before it had one at the watermarks
 // which that state has seen. What they closed then stays closed.
-func (t *Task) beginForwarding(committed map[wire.Partition]progress.Mark) {
+func (t *Task) beginForwarding() {
 	for _, in := range t.inputs {
-		if sources := in.node.sources; !in.spec.Forward && len(sources) == 2 && t.sub.Forwards(in.spec.Node) {
-			if m := committed[in.Partition]; m.Changelog > 0 && !m.AheadWatermark.Valid {
-				forward := &sources[slices.IndexFunc(sources, func(s *Input) bool { return s.spec.Forward })].mark
-				forward.Watermark, forward.LogWatermark = max(forward.Watermark, m.Watermark), max(forward.LogWatermark, m.LogWatermark)
+		if !in.spec.Forward || in.mark.Changelog > 0 {
+			continue
+		}
+		// A task commits all its marks together, so any that tells of changelogs is older than this topic.
+		for _, source := range in.node.sources {
+			if m := &source.mark; m.Changelog > 0 {
+				in.mark.Watermark, in.mark.LogWatermark = max(in.mark.Watermark, m.Watermark), max(in.mark.LogWatermark, m.LogWatermark)
 			}
 		}
 	}

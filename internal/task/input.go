@@ -120,8 +120,9 @@ func (in *Input) Moved() (moved bool) {
 }
 
 // awaitUpstream makes the input wait for all that is now on its way to its repartition, if a lookup needs that.
+// A task that is alone forwards nothing.
 func (in *Input) awaitUpstream() {
-	if t := in.task; len(in.spec.Upstream) > 0 {
+	if t := in.task; len(in.spec.Upstream) > 0 && (!in.spec.Forward || t.sub.Tasks > 1) {
 		in.backlog, t.asking = progress.NewBacklog(t.ws.plan, in.spec, t.bounds, t.now), true
 	}
 }
@@ -221,7 +222,7 @@ func (in *Input) peek() (bool, error) {
 }
 
 func (in *Input) decode(r *wire.Record) error {
-	in.meta = flow.Meta{Headers: r.Headers}
+	in.meta = flow.Meta{Headers: r.Headers, ToPlace: in.task.ahead.input == in && !in.spec.Node.ReadsAhead && !in.spec.Timed}
 	if in.spec.Writer == nil {
 		in.meta.Source = flow.Position{Topic: in.topicID, Partition: in.Partition.Index, Offset: r.Offset}
 	}

@@ -105,7 +105,7 @@ func (t *Task) open(cfg Config) error {
 		t.changed = t.changed || in.mark.Busy
 	}
 	t.linkInputs()
-	t.beginForwarding(cfg.Marks)
+	t.beginForwarding()
 	// A processor's constructor may have changed a store.
 	t.changed = t.changed || slices.ContainsFunc(t.stores, func(s *state.Store) bool { return s.Writes() > 0 })
 	return nil

@@ -33,7 +33,7 @@ type stream struct {
 var delays = map[string]int64{spec.Orders: delay, spec.Payments: delay, spec.Rates: delay}
 
 func parse(topic string, records []*kgo.Record) (s stream, _ error) {
-	var marks [spec.Partitions]int64
+	marks := make([]int64, spec.Partitions)
 	for _, r := range records {
 		e := event{position: fmt.Sprintf("%s/%d@%d", topic, r.Partition, r.Offset)}
 		if r.Value == nil {
@@ -41,12 +41,18 @@ func parse(topic string, records []*kgo.Record) (s stream, _ error) {
 		} else if err := json.Unmarshal(r.Value, &e.Event); err != nil {
 			return s, fmt.Errorf("input %s: %w", e.position, err)
 		}
+		for int(r.Partition) >= len(marks) {
+			marks = append(marks, 0)
+		}
 		marks[r.Partition] = max(marks[r.Partition], e.Millis-delays[topic])
 		e.origin = max(e.Millis, marks[r.Partition])
 		s.events = append(s.events, e)
 	}
-	if s.watermark = slices.Max(marks[:]); topic == spec.Orders {
-		s.watermark = slices.Min(marks[:])
+	if s.watermark = slices.Max(marks); topic == spec.Orders {
+		s.watermark = slices.Min(marks)
+	}
+	if len(marks) > spec.Partitions && (topic == spec.Customers || topic == spec.Plans) {
+		byTime(s.events) // a key's rows may be in several partitions
 	}
 	return s, nil
 }

@@ -43,7 +43,7 @@ func Topology() *topology.Topology {
 	timeOf := func(e spec.Event) time.Time { return time.UnixMilli(e.Millis) }
 	byCard := kstream.From(t, strict(spec.Orders).WithEventTime(timeOf))
 	orders := kstream.KeyBy(byCard, serde.String(), func(_ string, e spec.Event) string { return e.Account }).
-		Repartition("by-account", spec.Partitions)
+		Repartition("by-account", 0)
 	payments := kstream.From(t, strict(spec.Payments).WithEventTime(timeOf))
 	fees := kstream.AsyncMapValues(orders, "fee", kstream.Async{Backoff: 5 * time.Millisecond}, fee)
 

@@ -4,7 +4,7 @@ package spec
 
 import "time"
 
-// App is the application's ID, and Partitions the size of every topic.
+// App is the application's ID, and Partitions the size that every topic has at first.
 const (
 	App        = "chaos"
 	Partitions = 3

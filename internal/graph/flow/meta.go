@@ -38,6 +38,8 @@ type Meta struct {
 	NullValue bool
 	// Ahead says that the record is read ahead for a table's first rows, and will come again in its turn.
 	Ahead bool
+	// ToPlace says that the record is read ahead only to be forwarded, if it is misplaced. Otherwise it need not be decoded.
+	ToPlace bool
 	// Misplaced says that the record has just been read, and that its key's state is at another task.
 	Misplaced bool
 	// Made says that an operator made the record, and not of the one that the task is handling.

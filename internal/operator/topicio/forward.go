@@ -64,6 +64,15 @@ func (f *forwarder[K]) place(key []byte, k K, tasks int32) (err error) {
 	return err
 }
 
+// keeps reports that a key's bytes alone show it to be the task's own.
+func (f *forwarder[K]) keeps(key []byte) bool {
+	if f == nil || key == nil || f.canonical != nil || f.placement.CallsUser() {
+		return false
+	}
+	home, err := f.placement.Partition(key, f.tasks)
+	return err == nil && home == f.task
+}
+
 // send keeps the value's bytes as they were read.
 func (f *forwarder[K]) send(r *wire.Record, m *flow.Meta) error {
 	value := append(envelope.Append(f.buffer[:0], m, envelope.Content{Null: r.Value == nil, Written: true}), r.Value...)

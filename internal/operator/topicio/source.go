@@ -182,6 +182,10 @@ func (r *topicReader[K, V]) Decode(rec *wire.Record, m *flow.Meta) (err error) {
 		restored.RestoreTime()
 		given, m.Headers = restored.Time, restored.Headers
 	}
+	if m.ToPlace && r.topic.EventTime == nil && r.forwarder.keeps(rec.Key) {
+		m.Time = min(max(given, 0), r.node.Task.Now())
+		return nil
+	}
 	if err := r.decode(rec.Key, rec.Value, m); err != nil {
 		return err
 	}

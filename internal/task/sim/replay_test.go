@@ -48,6 +48,9 @@ type trial struct {
 	cluster *sim.Cluster
 	// steady says that the number of tasks never changes.
 	steady bool
+	// The input has only initial partitions until the event with the index growsAt, if that is not 0.
+	initial int32
+	growsAt int
 }
 
 // job adds operators to a trial. Its checks compare their output with a reference:
@@ -55,7 +58,7 @@ type trial struct {
 type job func(*trial) (midway, atLast func())
 
 // TestReplayEqualsLive runs each seed's job while the log is still being written, with
-// random interleavings, commit points, aborts, crashes, rescales and memory limits. Whatever
+// random interleavings, commit points, aborts, crashes, growth, rescales and memory limits. Whatever
 // happened, the results must be those that a plain loop gets from the log alone.
 func TestReplayEqualsLive(t *testing.T) {
 	jobs := []job{windowJob, windowJob, windowJob, chainJob, chainJob, topKJob, orderedJob}
@@ -64,7 +67,10 @@ func TestReplayEqualsLive(t *testing.T) {
 			tr := newTrial(t, seed)
 			midway, atLast := jobs[seed%uint64(len(jobs))](tr)
 			tr.start()
-			for _, e := range tr.log {
+			for i, e := range tr.log {
+				if i == tr.growsAt && i > 0 {
+					require.NoError(t, tr.cluster.Grow("in", tr.partitions))
+				}
 				r := wire.Record{Value: append([]byte(e.key), e.id), Time: e.time}
 				if tr.hasKeys {
 					r.Key = []byte(e.key)
@@ -74,7 +80,7 @@ func TestReplayEqualsLive(t *testing.T) {
 				tr.cluster.Advance(tr.rng.Int64N(5))
 				shuffle(t, tr.cluster, tr.rng, tr.rng.IntN(pick(tr.rng, 1, 12, 40)))
 			}
-			if midway != nil && tr.rng.IntN(2) == 0 {
+			if midway != nil && tr.growsAt == 0 && tr.rng.IntN(2) == 0 {
 				require.NoError(t, tr.cluster.Settle())
 				midway()
 			}
@@ -106,11 +112,28 @@ func newTrial(t *testing.T, seed uint64) *trial {
 		now += pick[int64](rng, 0, 0, 1, 1, 2, 3, 5, 8, rng.Int64N(80))
 		tr.log = append(tr.log, event{byte(id), string(rune('a' + rng.IntN(keys))), now + rng.Int64N(disorder), rng.Int32N(tr.partitions)})
 	}
+	tr.planGrowth(disorder)
 	in := topology.NewTopic("in", serde.String(), serde.Bytes()).WithDelay(ms(tr.delay)).WithIdleTimeout(0)
 	if tr.keyed, tr.hasKeys = kstream.From(tr.top, in), rng.IntN(2) == 0; !tr.hasKeys {
 		tr.keyed = kstream.KeyBy(tr.keyed, serde.String(), func(_ string, v []byte) string { return string(v[:1]) })
 	}
 	return tr
+}
+
+// planGrowth has one log in three begin with fewer partitions. What comes after the growth is later than all
+// before it, since a new partition's first record could otherwise find its window closed.
+func (tr *trial) planGrowth(disorder int64) {
+	if tr.initial = tr.partitions; tr.partitions == 1 || tr.rng.IntN(3) > 0 {
+		return
+	}
+	tr.initial, tr.growsAt = 1+tr.rng.Int32N(tr.partitions-1), 1+tr.rng.IntN(len(tr.log)-1)
+	for i := range tr.log {
+		if e := &tr.log[i]; i < tr.growsAt {
+			e.partition %= tr.initial
+		} else {
+			e.time += disorder
+		}
+	}
 }
 
 // perhapsRescale now and then stops every worker wherever it is, and changes the number of tasks.
@@ -131,7 +154,7 @@ func (tr *trial) perhapsRescale() {
 
 func (tr *trial) start() {
 	tr.cluster = newCluster(tr.T, tr.top, sim.Config{
-		Partitions: map[string]int32{"in": tr.partitions}, Workers: 1 + tr.rng.IntN(3), Now: 1_000_000,
+		Partitions: map[string]int32{"in": tr.initial}, Workers: 1 + tr.rng.IntN(3), Now: 1_000_000,
 		Limits: task.Limits{Cache: pick[int64](tr.rng, 1, 2000, 0), Commit: pick[int64](tr.rng, 1, 900, 0, 0), Lead: tr.rng.Int64N(4)},
 	})
 }

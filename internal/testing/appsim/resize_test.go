@@ -2,6 +2,7 @@ package appsim
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"net"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/kappa/kappa/admin"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/testing/appsim/job"
+	"github.com/kappa/kappa/partitioner"
 )
 
 const maxPartitions = 7
@@ -94,4 +96,14 @@ func rescaleTo(ctx context.Context, tasks int32, report func(admin.Progress)) er
 		return err
 	}
 	return client.Rescale(ctx, plan, report)
+}
+
+// hasShop reports whether any shop's records go to a partition of the internal topics.
+func (w *world) hasShop(partition int32) bool {
+	for shop := range uint64(shops) {
+		if partitioner.Murmur2().Partition(binary.BigEndian.AppendUint64(nil, shop), w.tasks) == partition {
+			return true
+		}
+	}
+	return false
 }

@@ -103,6 +103,9 @@ const chunkRecords, commitRecords = 1000, 20_000
 type rig struct {
 	testing.TB
 	plan      *plan.Plan
+	board     progress.Board
+	highs     map[wire.Partition]int64
+	news      *progress.News
 	workspace *task.Workspace
 	task      *task.Task
 	stores    int
@@ -119,7 +122,7 @@ func newRig(tb testing.TB, build func(*topology.Topology), unique bool) *rig {
 	require.NoError(tb, err)
 	require.NoError(tb, p.Size(map[string]int32{"in": 1, "other": 1}))
 	sub := p.Subs[0]
-	r := &rig{TB: tb, plan: p, stores: len(sub.Stores), unique: unique, rng: rand.New(rand.NewPCG(1, 2))}
+	r := &rig{TB: tb, plan: p, board: progress.Board{}, highs: map[wire.Partition]int64{}, stores: len(sub.Stores), unique: unique, rng: rand.New(rand.NewPCG(1, 2))}
 	cfg := task.Config{ID: plan.TaskID{Sub: sub.ID}, MaxRow: store.MaxValueSize, Marks: map[wire.Partition]progress.Mark{}}
 	for _, part := range p.Inputs(sub, 0) {
 		cfg.Marks[part] = progress.Start(0)
@@ -151,7 +154,7 @@ func (r *rig) commit() {
 			}
 		}
 		if r.task.Asks() || left == commitRecords {
-			r.tellNews(now)
+			r.tellNews(now, left == commitRecords)
 		}
 		taken, err := r.task.Step(now, left)
 		if left -= taken; err != nil {
@@ -167,15 +170,16 @@ func (r *rig) commit() {
 	}
 }
 
-// tellNews lets windows and lookups know that nothing has been forwarded.
-func (r *rig) tellNews(now int64) {
-	board, highs := progress.Board{}, map[wire.Partition]int64{}
+// tellNews lets windows and lookups know that nothing has been forwarded. It allocates only if it is asked to digest.
+func (r *rig) tellNews(now int64, digest bool) {
 	for _, input := range r.task.Inputs() {
-		board[input.Partition], highs[input.Partition] = input.Mark(), input.Mark().Next
+		r.board[input.Partition], r.highs[input.Partition] = input.Mark(), input.Mark().Next
 	}
-	news := board.Digest(r.plan, now)
-	news.Highs = highs
-	r.task.Hear(news)
+	if digest {
+		r.news = r.board.Digest(r.plan, now)
+		r.news.Highs = r.highs
+	}
+	r.task.Hear(r.news)
 }
 
 func (r *rig) feed(input *task.Input, chunk []wire.Record) {
