@@ -169,6 +169,7 @@ func TestThePageInABrowser(t *testing.T) {
 	other := f.app(func(c *kappa.Config) { c.Standbys = 1 })
 	stopOther := apptest.Start(t, other)
 	b.await("#placement .task.standby", "0", "1")
+	b.await("#keys td", "murmur2")
 	b.await("#placement td", app.Status().Instance+"This instance", other.Status().Instance)
 
 	b.do(chromedp.EmulateViewport(360, 800))

@@ -177,7 +177,7 @@ func TestKillHalfwayLosesAndRepeatsNothing(t *testing.T) {
 
 	p = p.respawn(true)
 	r.awaitConsumed()
-	r.awaitCounts() // of which most are forwarded
 	p.stop()
+	r.awaitCounts()
 	require.EqualValues(t, 300_000, sum(r.counts()))
 }

@@ -196,12 +196,20 @@ func (r *rig) ends(topic string) map[int32]int64 {
 	return ends
 }
 
-// awaitConsumed waits until the group has committed all that the input has now.
+// awaitConsumed waits until the group has committed all that the input has now, also where that is forwarded.
 func (r *rig) awaitConsumed() {
 	r.t.Helper()
-	ends := r.ends(r.in)
-	r.await("the input is consumed", func() bool {
-		committed := r.committed(r.in)
+	r.awaitConsumedOf(r.in)
+	if len(r.committed(r.forward())) > 0 {
+		r.awaitConsumedOf(r.forward())
+	}
+}
+
+func (r *rig) awaitConsumedOf(topic string) {
+	r.t.Helper()
+	ends := r.ends(topic)
+	r.await(topic+" is consumed", func() bool {
+		committed := r.committed(topic)
 		for p, end := range ends {
 			if committed[p] < end {
 				return false

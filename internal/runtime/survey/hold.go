@@ -72,12 +72,16 @@ func (l *Look) holder(p place) place {
 	if active, ok := l.slowestActive(p.sub.Flow); ok && p.mark.Idle && active.mark.Watermark <= p.mark.Watermark {
 		p = active
 	}
+	_, sourceStalled := l.stall(p.task())
 	for _, q := range behind {
+		if q.in.Forward && sourceStalled {
+			continue // the user's own partition says more
+		}
 		if _, stalled := l.stall(q.task()); stalled && (len(l.Roster.Members) > 0 || l.Lag[q.part] > 0) {
 			return q
 		}
 	}
-	if _, stalled := l.stall(p.task()); !stalled {
+	if !sourceStalled {
 		for _, q := range behind {
 			if l.Lag[q.part] > l.Lag[p.part] {
 				p = q
