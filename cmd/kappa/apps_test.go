@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kappa/kappa/admin"
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/admin"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/serde"

@@ -41,8 +41,8 @@ func parse(topic string, records []*kgo.Record) (s stream, _ error) {
 		} else if err := json.Unmarshal(r.Value, &e.Event); err != nil {
 			return s, fmt.Errorf("input %s: %w", e.position, err)
 		}
-		for int(r.Partition) >= len(marks) {
-			marks = append(marks, 0)
+		if more := int(r.Partition) + 1 - len(marks); more > 0 {
+			marks = slices.Concat(marks, make([]int64, more))
 		}
 		marks[r.Partition] = max(marks[r.Partition], e.Millis-delays[topic])
 		e.origin = max(e.Millis, marks[r.Partition])

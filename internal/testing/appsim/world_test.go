@@ -130,11 +130,12 @@ func (w *world) spare() *host { return w.hosts[len(w.hosts)-1] }
 // anyRounds chooses a seed's rounds.
 func (w *world) anyRounds() (all []func(*world)) {
 	for range rounds {
-		if w.oneIn(8) {
+		switch w.rand.IntN(8) {
+		case 0:
 			all = append(all, pick(w, drills...).run)
-		} else if w.oneIn(8) {
+		case 1:
 			all = append(all, (*world).rescale)
-		} else {
+		default:
 			all = append(all, (*world).storm)
 		}
 	}
