@@ -17,7 +17,7 @@ const defaultSortMemory = 64 << 20
 // DiffOptions says how [Client.Diff] works. It does not change the result.
 type DiffOptions struct {
 	// Memory is the bytes for sorting keys and values, beyond which they go to temporary
-	// files. Buffers take a few MiB more. Default 64 MiB.
+	// files. Buffers take some more. Default 64 MiB.
 	Memory int64
 	// TempDir holds those files. Default: [os.TempDir].
 	TempDir string

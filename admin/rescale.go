@@ -46,7 +46,7 @@ type RescaleOptions struct {
 	// state that its producers placed, and suits a table but not a sum. The flag is --keep-newest.
 	KeepNewest bool
 	// Memory is the bytes for sorting rows, beyond which they go to temporary files. Buffers for reading and
-	// writing take some tens of MiB more. Default 64 MiB.
+	// writing, with their garbage, take up to about 170 MiB more. Default 64 MiB.
 	Memory int64
 	// TempDir holds those files, which may be as large as the largest store. Default: [os.TempDir].
 	TempDir string

@@ -28,8 +28,8 @@ import (
 )
 
 var (
-	placementRecords = flag.Int("placement-records", 6_000_000, "the size of BenchmarkPlacement's input")
-	rescaleBytes     = flag.Int("rescale-bytes", 500_000_000, "the size of BenchmarkRescale's store")
+	placementRecords = flag.Int("placement-records", 4_000_000, "the size of BenchmarkPlacement's input")
+	rescaleBytes     = flag.Int("rescale-bytes", 300_000_000, "the size of BenchmarkRescale's store")
 )
 
 // runToEnd returns the CPU time and the counts of an application's first run.

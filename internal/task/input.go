@@ -222,11 +222,14 @@ func (in *Input) peek() (bool, error) {
 }
 
 func (in *Input) decode(r *wire.Record) error {
-	in.meta = flow.Meta{Headers: r.Headers, ToPlace: in.task.ahead.input == in && !in.spec.Node.ReadsAhead && !in.spec.Timed}
+	// The fields are set in place, since a literal would be built apart and then copied.
+	m := &in.meta
+	*m = flow.Meta{}
+	m.Headers, m.ToPlace = r.Headers, in.task.ahead.input == in && !in.spec.Node.ReadsAhead && !in.spec.Timed
 	if in.spec.Writer == nil {
-		in.meta.Source = flow.Position{Topic: in.topicID, Partition: in.Partition.Index, Offset: r.Offset}
+		m.Source.Topic, m.Source.Partition, m.Source.Offset = in.topicID, in.Partition.Index, r.Offset
 	}
-	return in.reader.Decode(r, &in.meta)
+	return in.reader.Decode(r, m)
 }
 
 // deliver sends the decoded record through the topology, or to the task of its key.
