@@ -17,11 +17,12 @@ import (
 	"github.com/kappa/kappa/window"
 )
 
-// An aggregate that cannot merge takes each record on its own, and so is the reference.
+// A window whose late records are read takes each record on its own, and so is the reference.
 func TestCombiningChangesNoResultAndNoLateness(t *testing.T) {
 	specs := map[string]window.Spec{
 		"tumbling": window.Tumbling(10 * time.Second).WithGrace(2 * time.Second),
 		"hopping":  window.Hopping(10*time.Second, 4*time.Second).WithGrace(2 * time.Second),
+		"session":  window.Session(150*time.Millisecond, 2*time.Second),
 	}
 	random := rand.New(rand.NewPCG(5, 0))
 	var records []processor.Record[string, string]
@@ -31,13 +32,17 @@ func TestCombiningChangesNoResultAndNoLateness(t *testing.T) {
 	}
 	for name, spec := range specs {
 		t.Run(name, func(t *testing.T) {
-			count := func(merge func(a, b int64) int64) (map[string]int64, processor.Counts) {
+			count := func(alone bool) (_ map[string]int64, _ processor.Counts, merges int) {
 				top := topology.New()
 				clicks := topology.NewTopic("clicks", serde.String(), serde.String()).WithDelay(0)
 				counts := topology.NewTopic("counts", window.KeySerde(spec, serde.String()), serde.Int64())
 				ads := kstream.GroupBy(kstream.From(top, clicks), "ads", serde.String(), func(_, ad string) string { return ad })
-				kstream.Aggregate(ads.Window(spec), "counts", kstream.Aggregator[string, int64]{
-					Serde: serde.Int64(), Add: func(n int64, _ string) int64 { return n + 1 }, Merge: merge,
+				windows := ads.Window(spec).EmitFinal()
+				if alone {
+					windows.Late().To(clicks.WithName("late"))
+				}
+				kstream.Aggregate(windows, "counts", kstream.Aggregator[string, int64]{
+					Serde: serde.Int64(), Add: func(n int64, _ string) int64 { return n + 1 }, Merge: func(a, b int64) int64 { merges++; return a + b },
 				}).To(counts)
 				d, err := kappatest.New(top, kappatest.Config{Partitions: map[string]int32{"clicks": 3}})
 				require.NoError(t, err)
@@ -49,13 +54,12 @@ func TestCombiningChangesNoResultAndNoLateness(t *testing.T) {
 				for _, r := range written {
 					last[fmt.Sprint(r.Key)] = r.Value
 				}
-				return last, d.Counts()
+				return last, d.Counts(), merges
 			}
-			merges := 0
-			want, alone := count(nil)
-			got, combined := count(func(a, b int64) int64 { merges++; return a + b })
+			want, alone, few := count(true)
+			got, combined, merges := count(false)
 			assert.Equal(t, want, got)
-			assert.Positive(t, merges)
+			assert.Greater(t, merges, few)
 			assert.Positive(t, alone.Late+alone.PartlyLate)
 			assert.Equal(t, [2]int64{alone.Late, alone.PartlyLate}, [2]int64{combined.Late, combined.PartlyLate})
 		})

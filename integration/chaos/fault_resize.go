@@ -22,7 +22,7 @@ import (
 
 const (
 	maxPartitions = 8
-	// rescaleSteps is at least how many a rescale has.
+	// rescaleSteps is about how many a rescale has.
 	rescaleSteps = 13
 )
 
@@ -73,15 +73,13 @@ func (f *fault) rescale(ctx context.Context) error {
 	if err := each(running, func(in *instance) error { return in.end(ctx, s) }); err != nil {
 		return err
 	}
-	kills := 2
+	dieAt := []int{1 + f.random.IntN(rescaleSteps), 1 + f.random.IntN(rescaleSteps), 0}
 	err := await(ctx, f.patience, tick, func(ctx context.Context) error {
-		if order.DieAt = 0; kills > 0 {
-			order.DieAt = 1 + f.random.IntN(rescaleSteps)
-		}
+		order.DieAt = dieAt[0]
 		step, err := order.carryOut(ctx)
-		if step != "" {
+		if step != "" && order.DieAt > 0 {
 			f.say("killed while %s", step)
-			kills--
+			dieAt = dieAt[1:]
 		}
 		return err
 	})

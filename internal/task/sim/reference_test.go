@@ -22,12 +22,15 @@ func (tr *trial) origin(e event) int64 {
 }
 
 // watermark is the lowest of the partitions' once the whole log is read.
-func (tr *trial) watermark() int64 {
+func (tr *trial) watermark() int64 { return slices.Min(tr.watermarks()) }
+
+// watermarks returns each partition's.
+func (tr *trial) watermarks() []int64 {
 	marks := slices.Repeat([]int64{math.MinInt64}, int(tr.partitions))
 	for _, e := range tr.log {
 		marks[e.partition] = max(marks[e.partition], e.time-tr.delay)
 	}
-	return slices.Min(marks)
+	return marks
 }
 
 // inOrder returns the events that are at most grace behind, by time and then by position,
@@ -132,9 +135,7 @@ func (tr *trial) reference(s shape) (results table, late []event) {
 	return results, late
 }
 
-// camePlaced reports that some record of a key came to the partition that its hash gives.
-func (tr *trial) camePlaced(key string) bool {
-	return slices.ContainsFunc(tr.log, func(e event) bool {
-		return e.key == key && e.partition == partitioner.Murmur2().Partition([]byte(key), tr.partitions)
-	})
+// watermarkAt returns that of the partition which a key's hash gives.
+func (tr *trial) watermarkAt(key string) int64 {
+	return tr.watermarks()[partitioner.Murmur2().Partition([]byte(key), tr.partitions)]
 }

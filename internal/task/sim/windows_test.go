@@ -126,9 +126,8 @@ func windowJob(tr *trial) (midway, atLast func()) {
 		emitted := table(got())
 		if mode == onWatermark && tr.hasKeys {
 			// A task that has met only its own keys gives first results by its own partition's watermark.
-			latest := slices.MaxFunc(tr.log, func(a, b event) int { return cmp.Compare(a.time, b.time) }).time - tr.delay
 			emitted = maps.Clone(emitted)
-			maps.DeleteFunc(emitted, func(c cell, _ []byte) bool { return due[c] == nil && s.last(c)+wait < latest && tr.camePlaced(c.Key) })
+			maps.DeleteFunc(emitted, func(c cell, _ []byte) bool { return due[c] == nil && s.last(c)+wait < tr.watermarkAt(c.Key) })
 		}
 		require.Equal(tr, due, emitted, "%+v, emission %d: exactly the windows that the watermark has passed", s, mode)
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kappa/kappa"
@@ -150,7 +149,7 @@ func (w *world) drillHungFunction() {
 	w.spare().off.open()
 	w.pass(w.config.SessionTimeout + 2*time.Second)
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(w.cluster.offsets())), func(in input) bool {
-		return fmt.Sprintf("%s/%d", in.topic, in.partition) == task || strings.HasPrefix(in.topic, job.ID) && !w.hasShop(in.partition)
+		return fmt.Sprintf("%s/%d", in.topic, in.partition) == task || !w.getsRecords(in)
 	})
 	w.demandProgress(others, 4*w.config.SessionTimeout+10*time.Second, "a hung call in "+task)
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/admin"
@@ -98,10 +99,13 @@ func rescaleTo(ctx context.Context, tasks int32, report func(admin.Progress)) er
 	return client.Rescale(ctx, plan, report)
 }
 
-// hasShop reports whether any shop's records go to a partition of the internal topics.
-func (w *world) hasShop(partition int32) bool {
+// getsRecords reports whether any go to a partition. One of an internal topic may have no shop, and one task forwards nothing.
+func (w *world) getsRecords(in input) bool {
+	if internal := strings.HasPrefix(in.topic, job.ID); !internal || w.tasks == 1 {
+		return !strings.HasSuffix(in.topic, "-forward")
+	}
 	for shop := range uint64(shops) {
-		if partitioner.Murmur2().Partition(binary.BigEndian.AppendUint64(nil, shop), w.tasks) == partition {
+		if partitioner.Murmur2().Partition(binary.BigEndian.AppendUint64(nil, shop), w.tasks) == in.partition {
 			return true
 		}
 	}
