@@ -91,9 +91,13 @@ func TestRescale(t *testing.T) {
 	}
 	job := topology.New()
 	kstream.GroupByKey(kstream.From(job, topology.NewTopic(input, serde.String(), serde.String()))).Count("clicks")
-	app, err := kappa.New(job, kappa.Config{ID: id, Brokers: s.brokers, StateDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(t, err)
-	require.NoError(t, app.RunTo(t.Context(), kappa.Bound{}))
+	cfg := kappa.Config{ID: id, Brokers: s.brokers, StateDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+	run := func() {
+		app, err := kappa.New(job, cfg)
+		require.NoError(t, err)
+		require.NoError(t, app.RunTo(t.Context(), kappa.Bound{}))
+	}
+	run()
 
 	described := s.ok("describe", id)
 	assert.Regexp(t, `TASKS +HASH +FORWARDED +SKEW.*\n`+input+` +2 +murmur2 +50`, described)
@@ -110,4 +114,15 @@ func TestRescale(t *testing.T) {
 	assert.Regexp(t, input+` +3 +fnv1a`, s.ok("describe", id))
 	assert.Contains(t, s.ok("consume", id+"-clicks-changelog", "--value-format", "int64"), "40")
 	assert.Contains(t, s.ok("rescale", id, "--tasks", "3"), "No state has to move")
+
+	for _, reset := range []struct{ flags, tasks string }{{"--keep-topics", "3"}, {"", "2"}} {
+		s.ok(strings.Fields("reset " + id + " --to earliest --execute " + reset.flags)...)
+		run()
+		assert.Regexp(t, input+` +`+reset.tasks+` +\w+ +\d`, s.ok("describe", id))
+		assert.Regexp(t, `\b40\n$`, s.ok("consume", id+"-clicks-changelog", "--value-format", "int64"))
+	}
+	s.ok("delete", id, "--execute")
+	topics, err := kafkatest.Admin(t, s.brokers).ListTopics(t.Context())
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Join(topics.Names(), " "), id)
 }
