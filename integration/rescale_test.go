@@ -3,11 +3,15 @@ package integration
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/admin"
+	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/topology"
 )
 
 // rescale gives up at the given step, counted from 1, and reports whether it got that far.
@@ -84,4 +88,36 @@ func TestARescaleThatIsInterruptedAtAnyStepEndsTheSame(t *testing.T) {
 		require.False(t, r.rescale(tasks, 0))
 		require.Len(t, r.ends(r.changelog()), int(tasks))
 	}
+}
+
+func TestStateThatProducersHaveSplitIsRefusedUntilItIsRescaled(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	cfg, assuming := r.config(), topology.New()
+	kstream.GroupByKey(kstream.From(assuming, textTopic(r.in)).AssumePartitioned()).Count(storeName).To(countsTopic(r.id))
+	click := func(partition int32, age time.Duration) *kgo.Record {
+		return &kgo.Record{Topic: r.in, Partition: partition, Key: []byte("ad"), Value: []byte("click"), Timestamp: time.Now().Add(-age)}
+	}
+	r.produce(click(0, time.Hour), click(1, time.Minute), click(1, time.Minute))
+	r.runTo(assuming, cfg)
+
+	err := r.startTo(countJob(r.id), cfg, kappa.Bound{}).wait()
+	require.ErrorIs(t, err, kappa.ErrIncompatible)
+	require.ErrorContains(t, err, "kappa rescale "+r.id)
+
+	client, err := admin.Connect(t.Context(), admin.Config{Brokers: r.brokers})
+	require.NoError(t, err)
+	defer client.Close()
+	rescale := func(opts admin.RescaleOptions) error {
+		plan, err := client.PlanRescale(t.Context(), r.id, opts)
+		if err != nil {
+			return err
+		}
+		return client.Rescale(t.Context(), plan, nil)
+	}
+	require.ErrorIs(t, rescale(admin.RescaleOptions{Tasks: 2}), admin.ErrUnplaced)
+	require.NoError(t, rescale(admin.RescaleOptions{Tasks: 2, KeepNewest: true}))
+	r.produce(click(0, 0))
+	r.runTo(countJob(r.id), cfg)
+	require.Equal(t, map[string]int64{"ad": 3}, r.counts())
 }

@@ -51,6 +51,10 @@ func (a *App) chooseHashes(ctx context.Context, m *manifest.Manifest, recorded c
 	chosen = control.Placement{}
 	for _, sub := range a.Plan.Subs {
 		for _, pl := range sub.Placements {
+			if a.onlyAssumed(sub, pl) && !slices.ContainsFunc(pl.Stores, func(s *storespec.Spec) bool { return recorded[s.Name] != "" }) {
+				// Nothing is recorded, so that its rows are looked at if the promise is ever withdrawn.
+				continue
+			}
 			if pl.Hash, err = a.hashOf(ctx, m, sub, pl, recorded); err != nil {
 				return nil, err
 			}
@@ -62,6 +66,12 @@ func (a *App) chooseHashes(ctx context.Context, m *manifest.Manifest, recorded c
 		}
 	}
 	return chosen, nil
+}
+
+// onlyAssumed reports that a placement reads the user's topics, and forwards none of them.
+func (a *App) onlyAssumed(sub *plan.Sub, pl *plan.Placement) bool {
+	return !slices.ContainsFunc(pl.Sources, sub.Forwards) &&
+		slices.ContainsFunc(sub.Inputs, func(in plan.Input) bool { return slices.Contains(pl.Sources, in.Node) && a.Plan.Assumes(in) })
 }
 
 func (a *App) hashOf(ctx context.Context, m *manifest.Manifest, sub *plan.Sub, pl *plan.Placement, recorded control.Placement) (partitioner.Partitioner, error) {
@@ -120,9 +130,6 @@ func (a *App) choose(ctx context.Context, m *manifest.Manifest, sub *plan.Sub, p
 			if len(fitting) == 0 && ownKeys {
 				// Its rows say nothing, but they are where the input was.
 				fitting = fitInput(hashes, samples, sub.Tasks)
-			}
-			if len(fitting) == 0 && !slices.ContainsFunc(pl.Sources, sub.Forwards) {
-				return pl.Declared, nil
 			}
 			if hashes = fitting; len(hashes) == 0 {
 				return pl.Declared, a.unplaced(sub, "the rows of store %q are where the producers put their records, and no one hash places them and those that they meet so", s.Name)
