@@ -200,7 +200,7 @@ func rescaleWarnings(to *manifest.Manifest, tasks int32) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("the tasks of %s stay %d, since %s", sub.ID, sub.Tasks, sub.Fixed))
 		}
 		for _, in := range sub.Inputs {
-			if !in.Repartition && in.Partitions%sub.Tasks != 0 && slices.ContainsFunc(sub.Inputs, func(f manifest.Input) bool { return f.Forward && f.Node() == in.Node() }) {
+			if _, forwarded := to.ForwardOf(in); forwarded && !in.Repartition && in.Partitions%sub.Tasks != 0 {
 				warnings = append(warnings, fmt.Sprintf("%s has %d partitions for %d tasks, so most of its records will be forwarded", in.Topic, in.Partitions, sub.Tasks))
 			}
 		}
@@ -241,11 +241,10 @@ func (c *Client) newHashes(ctx context.Context, m *manifest.Manifest, recorded c
 	hashes, samples := map[string]string{}, map[string][]topics.Sample{}
 	for _, sub := range m.Subs {
 		for _, in := range sub.Inputs {
-			i := slices.IndexFunc(m.Internal, func(t manifest.Internal) bool { return t.Forward && t.Name == in.Node() && !t.Retired })
-			if i < 0 || in.Repartition {
+			t, forwarded := m.ForwardOf(in)
+			if !forwarded || in.Repartition {
 				continue
 			}
-			t := m.Internal[i]
 			if hash, usual := flow.HashNamed(t.Hash); chosen != "" {
 				hashes[t.Placement] = chosen
 			} else if usual && recorded[t.Placement] == "" {

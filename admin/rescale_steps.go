@@ -73,9 +73,6 @@ type rescaleJob struct {
 }
 
 func (j *rescaleJob) write(ctx context.Context, records ...control.Record) error {
-	if len(records) == 0 {
-		return nil
-	}
 	return control.Write(ctx, j.kafka, j.Manifest.App, records...)
 }
 

@@ -40,23 +40,9 @@ type stall struct {
 	peer
 }
 
-// keys is how a sub-topology's keys are shared among its tasks.
-type keys struct {
-	Sub       string   `json:"sub"`
-	Tasks     int32    `json:"tasks"`
-	Hashes    []string `json:"hashes"`
-	Read      int64    `json:"read"`
-	Forwarded int64    `json:"forwarded"`
-	Busiest   int32    `json:"busiest"`
-	Skew      float64  `json:"skew"`
-}
-
 // addLook adds what is known of the whole application.
 func (v *view) addLook(look *survey.Look) {
-	v.Lag = lagOf(look)
-	for _, p := range look.Placements() {
-		v.Keys = append(v.Keys, keys(p))
-	}
+	v.Lag, v.Keys = lagOf(look), look.Placements()
 	if look.Roster == nil {
 		return
 	}

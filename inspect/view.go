@@ -10,6 +10,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/runtime/instance"
+	"github.com/kappa/kappa/internal/runtime/survey"
 )
 
 // view is what the instance knows without waiting for the brokers. Times are epoch milliseconds.
@@ -34,9 +35,9 @@ type view struct {
 	Lag     *lag   `json:"lag"`
 	Unknown string `json:"unknown,omitempty"`
 	// Elsewhere has the other instances' problems.
-	Elsewhere []problem `json:"elsewhere,omitempty"`
-	Stalls    []stall   `json:"stalls,omitempty"`
-	Keys      []keys    `json:"keys,omitempty"`
+	Elsewhere []problem          `json:"elsewhere,omitempty"`
+	Stalls    []stall            `json:"stalls,omitempty"`
+	Keys      []survey.Placement `json:"keys,omitempty"`
 
 	// Fates counts the records of each class of incident.
 	Fates      map[string]fate `json:"fates"`

@@ -81,13 +81,7 @@ func takeUp(t *testing.T, fixture fs.FS, bySarama bool) {
 
 // The first fixture's windows had no grace, and have one of two minutes by default.
 func TestWhatAFixtureHasClosedStaysClosed(t *testing.T) {
-	z, err := zip.OpenReader("testdata/first.zip")
-	require.NoError(t, err)
-	defer z.Close()
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, z))
-	r := newRun(t, dir)
-	r.load(clusterOf(t, z))
+	r := firstFixture(t)
 	r.feed(parts - 1)
 	late := input(0, 0)[0]
 	r.send(events, []record{late})
@@ -108,6 +102,18 @@ func TestWhatAFixtureHasClosedStaysClosed(t *testing.T) {
 		nodes = append(nodes, string(kept.Headers[i].Value))
 	}
 	assert.Subset(t, nodes, []string{"sliding", "hopping", "inner", "outer"})
+}
+
+// firstFixture returns a run that has all that the first fixture holds.
+func firstFixture(t *testing.T) *run {
+	z, err := zip.OpenReader("testdata/first.zip")
+	require.NoError(t, err)
+	defer z.Close()
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, z))
+	r := newRun(t, dir)
+	r.load(clusterOf(t, z))
+	return r
 }
 
 func clusterOf(t *testing.T, fixture fs.FS) (c cluster) {
@@ -201,13 +207,7 @@ func (r *run) results() map[string]string {
 }
 
 func TestAFixtureCanBeRescaledOnceItHasRun(t *testing.T) {
-	z, err := zip.OpenReader("testdata/first.zip")
-	require.NoError(t, err)
-	defer z.Close()
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, z))
-	r := newRun(t, dir)
-	r.load(clusterOf(t, z))
+	r := firstFixture(t)
 	require.NoError(t, r.app().RunTo(t.Context(), kappa.Bound{}))
 
 	client, err := admin.Connect(t.Context(), admin.Config{Brokers: r.config.Brokers})

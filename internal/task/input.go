@@ -79,12 +79,11 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 	if !spec.Forward {
 		in.awaitUpstream()
 	}
-	if spec.Writer == nil && t.sub.Forwards(spec.Node) && !in.mark.AheadWatermark.Valid {
-		// What was read ahead has not been forwarded.
-		in.mark.Ahead, in.mark.AheadWatermark = 0, serde.Some(eventtime.Unknown)
-	}
 	if !t.sub.Forwards(spec.Node) {
 		in.mark.AheadWatermark, in.mark.Rescaled = serde.Optional[int64]{}, progress.Sent{}
+	} else if spec.Writer == nil && !in.mark.AheadWatermark.Valid {
+		// What was read ahead has not been forwarded.
+		in.mark.Ahead, in.mark.AheadWatermark = 0, serde.Some(eventtime.Unknown)
 	}
 	in.fed, in.head = in.mark.Next, handled{in: in, meta: &in.meta}
 	if spec.Node.Source.First {

@@ -38,9 +38,9 @@ func HashNames() string {
 
 // HashNamed returns the one of [Hashes], or of others, that has the given name.
 func HashNamed(name string, others ...partitioner.Partitioner) (partitioner.Partitioner, bool) {
-	for _, h := range slices.Concat(Hashes, others) {
-		if h.Name() == name {
-			return h, true
+	for _, hashes := range [...][]partitioner.Partitioner{Hashes, others} {
+		if i := slices.IndexFunc(hashes, func(h partitioner.Partitioner) bool { return h.Name() == name }); i >= 0 {
+			return hashes[i], true
 		}
 	}
 	return partitioner.Partitioner{}, false
@@ -65,3 +65,10 @@ func (p *Placement) guarded(key []byte, count int32) (_ int32, err error) {
 
 // CallsUser reports whether [Placement.Partition] may run the user's code.
 func (p *Placement) CallsUser() bool { return !p.safe }
+
+// Places reports whether a hash, which may be the user's, gives a key a partition.
+func Places(h partitioner.Partitioner, key []byte, partitions, partition int32) bool {
+	placement := NewPlacement(h, nil)
+	p, err := placement.Partition(key, partitions)
+	return err == nil && p == partition
+}

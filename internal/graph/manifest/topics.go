@@ -47,3 +47,11 @@ func (s Sub) Task(partition int32) int32 { return partition % max(s.Tasks, 1) }
 func (m *Manifest) Writer(topic string) int {
 	return slices.IndexFunc(m.Nodes, func(n Node) bool { return n.Writes == topic })
 }
+
+// ForwardOf returns the forward topic of the source that reads an input, if that has one.
+func (m *Manifest) ForwardOf(in Input) (Internal, bool) {
+	if i := slices.IndexFunc(m.Internal, func(t Internal) bool { return t.Forward && t.Name == in.Node() && !t.Retired }); i >= 0 {
+		return m.Internal[i], true
+	}
+	return Internal{}, false
+}

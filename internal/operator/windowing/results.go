@@ -140,9 +140,6 @@ func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
 		return row, err
 	}
 	if r.mode != EmitEarly && (s.Last > r.firedTime || row.Key() >= r.fired) {
-		if r.emitted == nil {
-			return row, nil
-		}
 		if marked, err := r.marked(row.Key()); !marked {
 			return row, err
 		}

@@ -167,7 +167,7 @@ func fitRows(ctx context.Context, client *kafka.Client, t manifest.Internal, has
 			defer c.Recycle()
 			for _, r := range c.Records {
 				if key, ok := t.HashedKey(r.Key); ok && r.Value != nil {
-					fitting = slices.DeleteFunc(fitting, func(h partitioner.Partitioner) bool { return !topics.Places(h, key, t.Partitions, parts[i].Index) })
+					fitting = slices.DeleteFunc(fitting, func(h partitioner.Partitioner) bool { return !flow.Places(h, key, t.Partitions, parts[i].Index) })
 				}
 			}
 			if len(fitting) == 0 {

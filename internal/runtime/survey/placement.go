@@ -4,15 +4,16 @@ import "slices"
 
 // Placement is how the records of a sub-topology with state have come to its tasks, since it began or was last rescaled.
 type Placement struct {
-	Sub   string
-	Tasks int32
+	Sub   string `json:"sub"`
+	Tasks int32  `json:"tasks"`
 	// Hashes names those that place its keys.
-	Hashes []string
+	Hashes []string `json:"hashes"`
 	// Read counts the records of the user's topics, and Forwarded those that were read by another task than their key's.
-	Read, Forwarded int64
+	Read      int64 `json:"read"`
+	Forwarded int64 `json:"forwarded"`
 	// Busiest is the task that has handled the most records, and Skew how many times the mean that is. It is 0 if there are none.
-	Busiest int32
-	Skew    float64
+	Busiest int32   `json:"busiest"`
+	Skew    float64 `json:"skew"`
 }
 
 // Placements has one for each sub-topology that keeps state by key.

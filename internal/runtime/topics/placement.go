@@ -70,18 +70,11 @@ func (s Sample) Hash() (partitioner.Partitioner, bool) {
 // Fits reports whether a hash has placed every key, among the topic's partitions or among an earlier number of them.
 func (s Sample) Fits(h partitioner.Partitioner, earlier int32) bool {
 	for k := range s.keys {
-		if !Places(h, []byte(k.key), s.partitions, k.partition) && !Places(h, []byte(k.key), earlier, k.partition) {
+		if !flow.Places(h, []byte(k.key), s.partitions, k.partition) && !flow.Places(h, []byte(k.key), earlier, k.partition) {
 			return false
 		}
 	}
 	return true
-}
-
-// Places reports whether a hash, which may be the user's, gives a key a partition.
-func Places(h partitioner.Partitioner, key []byte, partitions, partition int32) bool {
-	placement := flow.NewPlacement(h, nil)
-	p, err := placement.Partition(key, partitions)
-	return err == nil && p == partition
 }
 
 // Without returns the sample less the last bytes of each key.
@@ -96,7 +89,7 @@ func (s Sample) Without(suffix int) Sample {
 
 func (s Sample) explained(h partitioner.Partitioner) (keys int) {
 	for k := range s.keys {
-		if Places(h, []byte(k.key), s.partitions, k.partition) {
+		if flow.Places(h, []byte(k.key), s.partitions, k.partition) {
 			keys++
 		}
 	}

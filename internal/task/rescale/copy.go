@@ -147,7 +147,7 @@ func (m *mover) split(alike []Row, simple bool) error {
 // copyRecords moves the unread records of a repartition or forward topic.
 func (m *mover) copyRecords(source Source) error {
 	rewrite := func(*wire.Record) (bool, error) { return true, nil }
-	if other, ok := m.partner(m.To, m.Internal); ok && m.rewritten[other.Sub] {
+	if other, ok := m.partner(m.Internal); ok && m.rewritten[other.Sub] {
 		rewrite = m.rewriter(other)
 	}
 	return source.Unread(m.Topic, func(partition int32, r *wire.Record) error {

@@ -65,7 +65,7 @@ func each(visit func(Row) error) func([]Row) error {
 // tableRow returns what moves a row of a key-value store. A table's row may imply that it came from its task's
 // own partition, which has to be said outright once it is in another task.
 func (m *mover) tableRow() func(Row) error {
-	entries, ok := m.store(m.To, table.PartitionsStore(m.Name))
+	entries, ok := storeOf(m.To, table.PartitionsStore(m.Name))
 	if !ok || entries.Store != storespec.PartitionsKind {
 		return m.move
 	}
@@ -192,7 +192,7 @@ func (m *mover) ticket(alike []Row) error {
 
 // subscription returns what moves one, and gives it the new task of its left row.
 func (m *mover) subscription() func(Row) error {
-	store, _ := m.partner(m.To, m.Internal)
+	store, _ := m.partner(m.Internal)
 	left := m.Rescale.router(store)
 	return func(row Row) error {
 		right, ok := m.Layout.Key(row.Key)

@@ -27,14 +27,6 @@ func (r *Rescale) OldMarks(id string) map[int32]progress.Mark {
 	return marks
 }
 
-// forwardHash returns the name of the hash by which a source's records are forwarded, or "".
-func forwardHash(m *manifest.Manifest, source manifest.Input) string {
-	if i := slices.IndexFunc(m.Internal, func(t manifest.Internal) bool { return t.Forward && t.Name == source.Node() && !t.Retired }); i >= 0 {
-		return m.Internal[i].Hash
-	}
-	return ""
-}
-
 func (r *Rescale) checkMarks() error {
 	for _, t := range r.Topics {
 		for _, m := range r.OldMarks(t.Sub) {
@@ -48,7 +40,9 @@ func (r *Rescale) checkMarks() error {
 			if in.Repartition || !r.rewritten[sub.ID] {
 				continue
 			}
-			rehashed := forwardHash(r.From, in) != forwardHash(r.To, in)
+			was, _ := r.From.ForwardOf(in)
+			now, _ := r.To.ForwardOf(in)
+			rehashed := was.Hash != now.Hash
 			for _, p := range wire.Partitions(in.Topic, in.Partitions) {
 				m := r.board.Mark(p)
 				if earlier := m.Rescaled.Until > m.Next; m.SentAhead() && (earlier || rehashed) || earlier && rehashed {

@@ -10,6 +10,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/storespec"
+	"github.com/kappa/kappa/partitioner"
 )
 
 // enoughKeys is how many have to be where a hash puts them before that is no chance.
@@ -46,22 +47,14 @@ var errDisproved = errors.New("a key is in another task than its own")
 
 // showsRecordKeys reports that a store has never had a row, or that many keys have each been in the task of their records.
 func (r *Rescale) showsRecordKeys(source Source, t manifest.Internal) (bool, error) {
-	var hashes []flow.Placement
-	for _, h := range slices.Concat(flow.Hashes, r.opts.Partitioners) {
-		if h.Name() == t.Hash || !r.placed(t) {
-			hashes = append(hashes, flow.NewPlacement(h, nil))
-		}
-	}
+	hashes := slices.DeleteFunc(slices.Concat(flow.Hashes, r.opts.Partitioners), func(h partitioner.Partitioner) bool { return r.placed(t) && h.Name() != t.Hash })
 	keys := map[string]bool{}
 	err := source.Log(t.Topic, func(row Row) error {
 		key, ok := t.HashedKey(row.Key)
 		if !ok {
 			return nil
 		}
-		hashes = slices.DeleteFunc(hashes, func(h flow.Placement) bool {
-			p, err := h.Partition(key, t.Partitions)
-			return err != nil || p != row.Partition
-		})
+		hashes = slices.DeleteFunc(hashes, func(h partitioner.Partitioner) bool { return !flow.Places(h, key, t.Partitions, row.Partition) })
 		if len(hashes) == 0 || t.OtherSerde || t.Partitions == 1 {
 			return errDisproved
 		}

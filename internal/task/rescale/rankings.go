@@ -44,7 +44,7 @@ const partAt = 11
 // rankingPart returns what moves a part of the ranking of all tasks. One that is dropped leaves an empty
 // part, since a ranking with none is taken to be final.
 func (m *mover) rankingPart() func(Row) error {
-	local, _ := m.partner(m.To, m.Internal)
+	local, _ := m.partner(m.Internal)
 	if !m.rewritten[local.Sub] {
 		return m.move
 	}

@@ -69,7 +69,7 @@ func New(from *manifest.Manifest, board progress.Board, opts Options, lineage ui
 	}
 	r := &Rescale{From: from, To: to, opts: opts, board: board, rewritten: map[string]bool{}, lineage: lineage}
 	for _, name := range slices.Concat(opts.ByKey, opts.Drop) {
-		if t, ok := r.store(from, name); !ok || !t.OwnKeys {
+		if t, ok := storeOf(from, name); !ok || !t.OwnKeys {
 			return nil, fmt.Errorf("the application has no store %q whose keys are a processor's own; the plan lists those that it has", name)
 		}
 	}
@@ -132,7 +132,7 @@ func (r *Rescale) findRewritten() {
 	for again := true; again; {
 		again = false
 		for _, t := range r.To.Internal {
-			if other, ok := r.partner(r.To, t); ok && !t.Retired && r.rewritten[other.Sub] && !r.rewritten[t.Sub] {
+			if other, ok := r.partner(t); ok && !t.Retired && r.rewritten[other.Sub] && !r.rewritten[t.Sub] {
 				r.rewritten[t.Sub], again = true, true
 			}
 		}
@@ -144,7 +144,7 @@ func (r *Rescale) placed(t manifest.Internal) bool {
 	return t.Store == "" || t.Hash == "" || r.opts.Recorded[t.Name] == t.Hash
 }
 
-func (r *Rescale) store(m *manifest.Manifest, name string) (manifest.Internal, bool) {
+func storeOf(m *manifest.Manifest, name string) (manifest.Internal, bool) {
 	if i := slices.IndexFunc(m.Internal, func(t manifest.Internal) bool { return t.Name == name && t.Store != "" && !t.Retired }); i >= 0 {
 		return m.Internal[i], true
 	}
@@ -152,10 +152,10 @@ func (r *Rescale) store(m *manifest.Manifest, name string) (manifest.Internal, b
 }
 
 // partner returns the store whose tasks a topic's records name: a foreign-key join's left rows, or a top-K's first stage.
-func (r *Rescale) partner(m *manifest.Manifest, t manifest.Internal) (manifest.Internal, bool) {
+func (r *Rescale) partner(t manifest.Internal) (manifest.Internal, bool) {
 	find := func(suffix, other string, layout rowkey.Layout) (manifest.Internal, bool) {
 		name, cut := strings.CutSuffix(t.Name, suffix)
-		s, ok := r.store(m, name+other)
+		s, ok := storeOf(r.To, name+other)
 		return s, cut && ok && s.Layout == layout
 	}
 	switch carrier := t.Store == "" && !t.Forward; {

@@ -13,17 +13,12 @@ import (
 	"github.com/kappa/kappa/internal/task/rescale"
 )
 
-// Grow gives one of the user's topics more partitions, or creates it. Every worker starts again, as instances do.
+// Grow gives one of the user's topics more partitions. Every worker starts again, as instances do.
 func (c *Cluster) Grow(topic string, partitions int32) error {
 	for _, w := range c.workers {
 		w.Abort()
 	}
 	c.topics[topic] = append(c.topics[topic], make([][]wire.Record, partitions-c.Partitions(topic))...)
-	if c.plan.HasPatterns() {
-		if err := c.plan.Match(c.plan.Matching(maps.Keys(c.topics))); err != nil {
-			return err
-		}
-	}
 	return cmp.Or(c.deploy(), c.FollowGlobals())
 }
 
