@@ -2,6 +2,7 @@ package kappa
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
@@ -26,6 +27,8 @@ type Status struct {
 	// Watermarks has an entry for each node that acts on time, over all the
 	// application's instances, as committed about a second ago.
 	Watermarks []Watermark
+	// Backfill is set while new stores or output tables are being filled from their sources' history.
+	Backfill *Backfill
 	// Counts is what this App has committed, over all nodes. It can fall short by
 	// a commit whose outcome the App never learned.
 	Counts processor.Counts
@@ -35,6 +38,16 @@ type Status struct {
 	Traffic map[string]Traffic
 	// Commits is the number of commits that this App has made.
 	Commits int64
+}
+
+// Backfill is the progress of one, over all the application's instances.
+type Backfill struct {
+	// Stores and Outputs are what is being filled.
+	Stores  []string `json:"stores,omitempty"`
+	Outputs []string `json:"outputs,omitempty"`
+	// Done and Total count the offsets of their sources.
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
 }
 
 // Traffic counts the records that came to a node, and those that it passed on to others. A
@@ -135,6 +148,8 @@ const (
 	// HoldAwaited means that it is idle while others have moved on. Unless its topic states an idle
 	// timeout, windows stay open for two minutes of its silence.
 	HoldAwaited HoldReason = "waiting for a silent partition"
+	// HoldPaused means that its source has been paused, by `kappa pause`, for an export, or for the end of a backfill.
+	HoldPaused HoldReason = "paused"
 	// HoldIdle means that it is idle, and nothing newer has come from any other.
 	HoldIdle HoldReason = "idle"
 	// HoldLookup means that its task waits for records that are on their way to a table.
@@ -191,6 +206,9 @@ func (a *App) Status() Status {
 		s.Standbys = append(s.Standbys, StandbyStatus{
 			ID: c.ID.String(), WarmingUp: c.Awaited, CaughtUp: c.CaughtUp, Lag: c.Lag, Restore: restoreStatus(inner.Restores[c.ID]),
 		})
+	}
+	if b := inner.Backfill; b != nil {
+		s.Backfill = &Backfill{Stores: slices.Clone(b.Stores), Outputs: slices.Clone(b.Outputs), Done: inner.Filled.Done, Total: inner.Filled.Total}
 	}
 	for _, p := range inner.Problems {
 		s.Problems = append(s.Problems, problem(p))

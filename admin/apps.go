@@ -94,7 +94,7 @@ func (c *Client) manifests(ctx context.Context) (found []*manifest.Manifest, war
 			warnings = append(warnings, fmt.Sprintf("cannot tell whether %s is an application's: %v", names[i], failure))
 		}
 	}
-	found = slices.DeleteFunc(found, func(m *manifest.Manifest) bool { return m == nil })
+	found = slices.DeleteFunc(found, func(m *manifest.Manifest) bool { return m == nil || m.Parent != "" })
 	slices.SortFunc(found, func(a, b *manifest.Manifest) int { return strings.Compare(a.App, b.App) })
 	return found, warnings, err
 }
@@ -140,14 +140,22 @@ func (c *Client) load(ctx context.Context, id string) (s stored, err error) {
 		return s, err
 	}
 	c.kafka.ForgetTopics()
-	if s.log, err = control.ReadIfAny(ctx, c.kafka, id); err != nil {
+	log, err := control.ReadIfAny(ctx, c.kafka, id)
+	if err != nil {
 		return s, err
 	}
+	return storedOf(log, id)
+}
+
+func storedOf(log control.Log, id string) (s stored, err error) {
+	s.log = log
 	if s.intent, err = s.log.Intent(); err != nil {
 		return s, err
 	}
 	if s.Manifest, err = s.log.Manifest(); err == nil && (s.Manifest == nil || s.App != id) {
 		err = fmt.Errorf("%w: %q has never started on this cluster, or has been deleted; `kappa apps` lists those that there are", ErrNotFound, id)
+	} else if err == nil && s.Parent != "" {
+		err = fmt.Errorf("%q is a backfill of application %q, and comes and goes with that; name that one", id, s.Parent)
 	}
 	return s, err
 }

@@ -87,6 +87,9 @@ func (c *Client) Delete(ctx context.Context, plan *DeletePlan, progress func(Pro
 		if err := c.kafka.DeleteTopicsEverywhere(ctx, slices.Concat(ownTopics(job.Manifest), plan.owned)); err != nil {
 			return err
 		}
+		if err := reset.DeleteUnlisted(ctx, c.kafka, job.Manifest); err != nil {
+			return err
+		}
 		job.Report("deleting the control topic", 0, 0)
 		return c.kafka.DeleteTopicsEverywhere(ctx, []string{control.Topic(job.Manifest.App)})
 	})

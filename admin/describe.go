@@ -2,10 +2,14 @@ package admin
 
 import (
 	"context"
+	"errors"
 
+	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/runtime/roster"
+	"github.com/kappa/kappa/internal/runtime/survey"
 )
 
 // Description is an application as Kafka has it.
@@ -14,7 +18,12 @@ type Description struct {
 	State State  `json:"state"`
 	// Unfinished is set in the state [Blocked].
 	Unfinished *Unfinished `json:"unfinished,omitempty"`
-	Members    []Member    `json:"members"`
+	// Backfill is set while one is under way.
+	Backfill *kappa.Backfill `json:"backfill,omitempty"`
+	// Paused has the sources that are. Requests counts the puts, deletes and letters that have yet to have their effects.
+	Paused   []string `json:"paused,omitempty"`
+	Requests int64    `json:"requests,omitempty"`
+	Members  []Member `json:"members"`
 	// Inputs are in order of topic and partition. Lag is their sum.
 	Inputs []Input `json:"inputs"`
 	Lag    int64   `json:"lag"`
@@ -110,12 +119,29 @@ func (c *Client) Describe(ctx context.Context, id string) (*Description, error) 
 	if err != nil {
 		return nil, err
 	}
+	if d.Requests, err = c.pendingRequests(ctx, s); err == nil && s.Backfill != nil {
+		d.Backfill, err = c.backfill(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.Paused = s.paused()
 	d.explain(look)
 	d.Placements = []Placement{}
 	for _, p := range look.Placements() {
 		d.Placements = append(d.Placements, Placement(p))
 	}
 	return d, nil
+}
+
+// backfill returns the progress of the one that is under way.
+func (c *Client) backfill(ctx context.Context, s stored) (*kappa.Backfill, error) {
+	b, err := survey.LookAtBackfill(ctx, c.kafka, s.Backfill.ID, nil)
+	if errors.Is(err, kafka.ErrUnknownTopic) {
+		// It has yet to make its topics, or has just deleted them.
+		err = nil
+	}
+	return &kappa.Backfill{Stores: s.Backfill.Stores, Outputs: s.Backfill.Outputs, Done: b.Done, Total: b.Total}, err
 }
 
 // describe leaves out what holds the application up.

@@ -11,7 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/runtime/reset"
 )
 
-var errNoPlan = errors.New("the plan is not one that a Client returned; get one from PlanReset, PlanRescale, PlanDelete or PlanImport")
+var errNoPlan = errors.New("the plan is not one that a Client returned; get one from the method whose name begins with Plan")
 
 // basis is what a plan was made from, and what it comes to.
 type basis struct {

@@ -218,6 +218,9 @@ func (c *Client) prepareRescale(ctx context.Context, m *manifest.Manifest, log c
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := requireNoChanges(m, log, board); err != nil {
+		return nil, nil, err
+	}
 	choices := rescale.Options{Tasks: opts.Tasks, Partitioners: opts.Partitioners, ByKey: opts.ByKey, Drop: opts.Drop, KeepNewest: opts.KeepNewest}
 	if choices.Recorded, err = log.Placement(); err != nil {
 		return nil, nil, err
@@ -258,4 +261,13 @@ func (c *Client) newHashes(ctx context.Context, m *manifest.Manifest, recorded c
 		}
 	}
 	return hashes, nil
+}
+
+// requireNoChanges refuses an application whose tasks, as they are, have been given something to finish.
+func requireNoChanges(m *manifest.Manifest, log control.Log, board progress.Board) error {
+	batches, err := log.Batches()
+	if m.Backfill != nil || slices.ContainsFunc(batches, func(b *control.Batch) bool { return !b.Done(board) }) {
+		return fmt.Errorf("%w: a backfill or a change of state is unfinished; run the application until `kappa wait %s` returns", ErrUnsettled, m.App)
+	}
+	return err
 }

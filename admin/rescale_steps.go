@@ -16,6 +16,7 @@ import (
 	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/runtime/reset"
 	"github.com/kappa/kappa/internal/runtime/topics"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // A topic cannot lose partitions, and keeps its name. So a rescale writes everything twice:
@@ -188,6 +189,14 @@ func (j *rescaleJob) switchOver(ctx context.Context, log control.Log, target *co
 	if err := j.copyBack(ctx); err != nil {
 		return err
 	}
+	// The new marks know of no requests.
+	batches, err := log.Batches()
+	for i := 0; i < len(batches) && err == nil; i++ {
+		err = control.Retire(ctx, j.kafka, j.Manifest.App, batches[i])
+	}
+	if err != nil {
+		return err
+	}
 	j.Report("setting offsets", 0, 0)
 	if err := j.kafka.CommitOffsets(ctx, j.Manifest.App, target.Offsets); err != nil {
 		return err
@@ -198,7 +207,11 @@ func (j *rescaleJob) switchOver(ctx context.Context, log control.Log, target *co
 	}
 	maps.Copy(placement, target.Placement)
 	// The new record counts once those before it have gone, and has all that they had.
-	records := append([]control.Record{placement.Record()}, log.Deletes(control.PlacementPrefix, control.ImportedKey)...)
+	records := append([]control.Record{placement.Record()}, log.Deletes(control.PlacementPrefix, control.ImportedKey, control.ErasedPrefix)...)
+	records = append(records, log.ForgetStopped(j.Manifest.InputPartitions())...)
+	if log.Get(control.ImportedKey) != nil {
+		records = slices.Insert(records, 0, control.Altered(request.Everything))
+	}
 	for _, topic := range names {
 		records = append(records, log.Forget(topic)...)
 	}

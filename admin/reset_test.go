@@ -213,6 +213,7 @@ func TestAnInstanceThatJoinsDuringAResetRefuses(t *testing.T) {
 	joined := kstream.LeftJoinGlobal(kstream.From(job, text(s.in)), ktable.GlobalFrom(job, text(global)),
 		func(k, _ string) (string, bool) { return k, true }, func(_, v string, _ serde.Optional[string]) string { return v })
 	kstream.GroupByKey(joined).Count("n").To(s.countsTopic())
+	job.Accept("n", "the join changes no record")
 	app, failed := s.app(job, s.config()), make(chan error)
 	go func() { failed <- app.Run(s.ctx) }()
 	s.await("the instance has passed its checks", func() bool { return strings.Contains(s.describe().Graph, global) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
@@ -25,6 +26,7 @@ var errRedeployed = errors.New("the topology has changed")
 // been committed, through every repartition, and the results can be read. Windows that this
 // input closes have been emitted; those that only idleness will close are not waited for.
 //
+// It also waits for a backfill, and for puts, deletes and redrives. It does not wait for a source that is paused.
 // A stopped application that is behind is waited for until ctx ends. progress may be nil.
 func (c *Client) Wait(ctx context.Context, id string, progress func(Progress)) error {
 	for {
@@ -49,9 +51,36 @@ type waiter struct {
 }
 
 func (w *waiter) run(ctx context.Context) error {
+	if err := w.awaitChanges(ctx); err != nil {
+		return err
+	}
 	if err := w.read(ctx, "reading the sources", w.Sources(), eventtime.Unknown); err != nil {
 		return err
 	}
+	if err := w.readRepartitions(ctx); err != nil {
+		return err
+	}
+	return w.readable(ctx)
+}
+
+// awaitChanges waits for the backfill and the requests that there are.
+func (w *waiter) awaitChanges(ctx context.Context) error {
+	return w.poll(ctx, func() (bool, error) {
+		now, err := w.load(ctx, w.App)
+		if err != nil {
+			return false, err
+		}
+		if now.Backfill != nil {
+			b, err := w.backfill(ctx, now)
+			w.report("filling "+strings.Join(now.Backfill.Names(), ", "), b.Done, b.Total)
+			return false, err
+		}
+		pending, err := w.pendingRequests(ctx, now)
+		return pending == 0, err
+	})
+}
+
+func (w *waiter) readRepartitions(ctx context.Context) error {
 	// By the nodes and not the sub-topologies, which a foreign-key join links in a cycle.
 	for _, n := range w.Nodes {
 		sub := w.Subs[n.Sub]
@@ -71,7 +100,7 @@ func (w *waiter) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.readable(ctx)
+	return nil
 }
 
 func (w *waiter) board(ctx context.Context) (map[wire.Partition]wire.Offset, progress.Board, error) {
@@ -110,6 +139,9 @@ func (w *waiter) read(ctx context.Context, step string, topics []string, waterma
 				}
 			}
 			behind := m.End - max(next, unread[p])
+			if mark.Pause == progress.Asked && w.pauses(p.Topic) {
+				behind = 0
+			}
 			if lag += max(behind, 0); behind > 0 || mark.Busy || mark.Watermark < watermark {
 				still = append(still, m)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/base/hidden"
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
@@ -117,6 +118,8 @@ func (s *source[K, V]) find(ctx context.Context) error {
 		return fmt.Errorf("store %q holds %s, and is no key-value store; read it with package query, or have the application write it to a topic", s.name, s.topic.Store)
 	case !fits(0, s.keys) || !fits(1, s.values):
 		return fmt.Errorf("store %q is written by the serdes %q, and would be read by %q; pass serdes of the same formats", s.name, s.topic.Serdes, storespec.Names(s.keys, s.values))
+	case len(s.topic.Shapes) == 2 && s.values.Name() != serde.Bytes().Name() && len(shape.Of(s.values)) != len(s.topic.Shapes[1]):
+		return fmt.Errorf("the values of store %q have had %d types, and the serde knows %d; pass the application's own, with each serde.Migrated", s.name, len(s.topic.Shapes[1]), len(shape.Of(s.values)))
 	}
 	s.inParts = s.topic.Serdes[1] == serde.Float64().Name() &&
 		slices.ContainsFunc(m.Nodes, func(n manifest.Node) bool { return n.Kind == "sum" && slices.Contains(n.Stores, s.name) })

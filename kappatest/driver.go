@@ -104,6 +104,18 @@ func (d *Driver) Restart() error {
 	return d.settle()
 }
 
+// Deploy stops the application, and starts it again with another topology. It returns the error with which
+// an application would refuse that, and then goes on with the earlier one. What is new is filled from history before it returns.
+func (d *Driver) Deploy(t *topology.Topology) error {
+	if err := d.cluster.Deploy(hidden.Get(t)); err != nil {
+		return err
+	}
+	if err := d.cluster.Backfill(); err != nil {
+		return err
+	}
+	return d.settle()
+}
+
 // Finish ends the input and, with it, event time, as a bounded run that closes
 // its windows does. Every open window is emitted, and everything that expires by
 // event time leaves its store. Nothing can be piped afterwards.

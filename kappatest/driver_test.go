@@ -80,7 +80,7 @@ func TestMisuseNamesTheFix(t *testing.T) {
 
 	top := topology.New()
 	counts := kstream.GroupByKey(kstream.From(top, in)).Count("n")
-	derived := ktable.MapValues(counts, func(_ string, n int64) int64 { return -n })
+	derived := ktable.Suppress(counts, "calm", time.Second, processor.EventTime)
 	d := topotest.Start(t, top, nil)
 	require.ErrorContains(t, kappatest.Pipe(d, out, record{}), "does not read topic out")
 	require.ErrorContains(t, kappatest.PipeTo(d, in, 1, record{}), "set the count in Config.Partitions")

@@ -24,13 +24,13 @@ func (r Row[K, V]) String() string { return fmt.Sprintf("%v=%v", r.Key, r.Value)
 
 // Rows returns what a table's store holds in all partitions, in order of the keys'
 // bytes. For a windowed table that is the windows not yet removed, emitted or
-// not, in order of their ends and then of their keys.
+// not, in order of their ends and then of their keys. A filtered or mapped table is computed from the store before it.
 func Rows[K, V any](d *Driver, table ktable.Table[K, V]) ([]Row[K, V], error) {
 	t := hidden.Get(table)
 	switch {
 	case t == nil || t.Changes.Port.Node.Graph != d.cluster.Plan().Graph:
 		return nil, errors.New("the table is not part of this driver's topology")
-	case t.Rows == nil:
+	case t.Rows == nil || !*t.Stored:
 		return nil, fmt.Errorf("table %q has no store; read the table that it is derived from, or write it to a topic and read that", t.Changes.Port.Node.Name)
 	}
 	return readStore(d, t.Rows.Store, &storespec.RowFormat[K, V]{Prefix: t.Rows.Prefix, Decode: t.Rows.Decode})
@@ -71,6 +71,9 @@ func readStore[K, V any](d *Driver, name string, format *storespec.RowFormat[K, 
 	changelog := d.cluster.Plan().ChangelogTopic(name)
 	for _, r := range d.cluster.Rows(name, format.Prefix) {
 		k, v, err := format.Decode(changelog, []byte(r.Key), r.Value)
+		if errors.Is(err, plan.ErrNoRow) {
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("store %q: decoding the row of key %.64q: %w", name, r.Key, err)
 		}

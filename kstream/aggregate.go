@@ -51,8 +51,8 @@ type Aggregator[V, A any] struct {
 	Merge func(A, A) A
 }
 
-// Aggregate folds each group's values, in a store of the given name. A panic in
-// the aggregator always stops the application, as it may leave state half changed.
+// Aggregate folds each group's values, in a store of the given name. A record is bad if the
+// aggregator panics on it, or makes its aggregate too large to store. The aggregate is then as it was before.
 func Aggregate[K, V, R, A any](g Groups[K, V, R], name string, a Aggregator[V, A]) ktable.Table[R, A] {
 	f := aggregate.Fold[V, A]{Kind: "aggregate", Serde: a.Serde, Add: a.Add, Merge: a.Merge, First: func(v V) A {
 		var empty A

@@ -109,12 +109,16 @@ func KeyBy[K, V, K2 any](s Stream[K, V], keys serde.Serde[K2], fn func(K, V) K2)
 		Pure: true,
 	})
 	out.Keys, out.Values = keys, s.inner().Values
+	out.Port.Node.Makes(keys)
 	return wrap(out)
 }
 
 // mapped gives a map's output the serdes of its input, for each type that has stayed the same.
 func mapped[K, V, K2, V2 any](in Stream[K, V], out *plan.Stream[K2, V2]) Stream[K2, V2] {
 	out.Keys, out.Values = plan.Kept[K2](in.inner().Keys), plan.Kept[V2](in.inner().Values)
+	if out.Port.Node.Makes(out.Values); out.Port.Node.Rekeys {
+		out.Port.Node.Makes(out.Keys)
+	}
 	return wrap(out)
 }
 

@@ -76,9 +76,7 @@ func Mean[K, V, R any, N Number](g Groups[K, V, R], name string, of func(V) N) k
 		First: func(v V) total { return add(total{}, v) },
 		Merge: func(a, b total) total { a.sum.Merge(b.sum); return total{a.sum, a.count + b.count} },
 	})
-	// Its rows mean nothing to a query.
-	totals.Changes.Port.Node.Stores[0].Entries = nil
-	return ktable.MapValues(wrapTable(totals), func(_ R, t total) float64 { return t.sum.Over(t.count) }).WithValueSerde(serde.Float64())
+	return ktable.MapValues(wrapTable(totals), func(_ R, t total) float64 { return t.sum.Over(t.count) }).WithValueSerde(serde.Float64()).Named(name)
 }
 
 func choosing[V any, N Number](kind string, of func(V) N, choose func(N, N) N) aggregate.Fold[V, N] {

@@ -38,7 +38,9 @@ func RewindowBy[K, V, K2 any](t ktable.Table[window.Key[K], V], spec window.Spec
 func rewindow[K, V, K2 any](in *plan.Table[window.Key[K], V], spec window.Spec, rekeyed bool, keys serde.Serde[K2], fn func(K) K2) Windowed[K2, V] {
 	return newWindowed(spec, groups[K2, V]{graph: in.Changes.Port.Node.Graph, values: in.Values, parts: func(name string) *stateless.PartStream[K2, V] {
 		parts := stateless.Parts(in, name, false, keys, func(k window.Key[K]) K2 { return fn(k.Key) }, in.Values, func(_ string, v V) V { return v })
-		parts.Stream.Rekeyed = rekeyed
+		if parts.Stream.Rekeyed = rekeyed; rekeyed {
+			parts.Stream.Port.Node.Makes(keys)
+		}
 		parts.Stream.Port.Node.Require(fn != nil, "its key function")
 		return parts
 	}})

@@ -31,12 +31,14 @@ func (s Stream[K, V]) WithKeySerde(keys serde.Serde[K]) Stream[K, V] {
 	if keys != nil {
 		s.inner().Port.Node.StoreKeysWith(keys)
 	}
+	s.inner().Port.Node.Makes(keys)
 	return s.with(func(s *plan.Stream[K, V]) { s.Keys = keys })
 }
 
 // WithValueSerde says how the stream's values are written to stores and
 // repartition topics.
 func (s Stream[K, V]) WithValueSerde(values serde.Serde[V]) Stream[K, V] {
+	s.inner().Port.Node.Makes(values)
 	return s.with(func(s *plan.Stream[K, V]) { s.Values = values })
 }
 

@@ -39,8 +39,9 @@ func FromTable[K, V any](t ktable.Table[K, V]) Stream[K, V] {
 // value.
 func Changes[K, V any](t ktable.Table[K, V]) Stream[K, ktable.Change[V]] {
 	in := innerTable(t)
-	in.NeedOld()
-	return wrap(table.Updates(in, func(c flow.Change[V]) (ktable.Change[V], bool) { return ktable.Change[V](c), true }))
+	out := table.Updates(in, func(c flow.Change[V]) (ktable.Change[V], bool) { return ktable.Change[V](c), true })
+	in.NeedOld(out.Port.Node)
+	return wrap(out)
 }
 
 func innerTable[K, V any](t ktable.Table[K, V]) *plan.Table[K, V] {

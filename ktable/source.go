@@ -16,7 +16,7 @@ import (
 //
 // The table has a store, of the given name, only if something looks rows up in it or needs their old
 // values. The store name-partitions decides between a key's records in several partitions, by their Kafka
-// timestamps. A store starts empty if it is added to a running application: use a new ID then. Lookups add
+// timestamps. A store that is added to a running application is filled from the topic. Lookups add
 // the store name-first, for the rows that they see before their time.
 func From[K, V any](t *topology.Topology, topic topology.Topic[K, V], name string) Table[K, V] {
 	return wrap(table.Keep(upserts(t, topic, false), name))

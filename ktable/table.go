@@ -50,6 +50,14 @@ func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 func (t Table[K, V]) WithValueSerde(values serde.Serde[V]) Table[K, V] {
 	out := *t.inner()
 	out.Values = values
+	out.Changes.Port.Node.Makes(values)
+	return wrap(&out)
+}
+
+// Named gives a filtered or mapped table the name by which it is queried. No state depends on it.
+func (t Table[K, V]) Named(name string) Table[K, V] {
+	out := *t.inner()
+	out.Name = name
 	return wrap(&out)
 }
 
@@ -76,5 +84,6 @@ func Suppress[K, V any](t Table[K, V], name string, interval time.Duration, cloc
 func MapValues[K, V, V2 any](t Table[K, V], fn func(K, V) V2) Table[K, V2] {
 	out := table.MapRows(t.inner(), "map-values", fn != nil, func(k K, v V) serde.Optional[V2] { return serde.Some(fn(k, v)) })
 	out.Values = plan.Kept[V2](t.inner().Values)
+	out.Changes.Port.Node.Makes(out.Values)
 	return wrap(out)
 }

@@ -58,6 +58,8 @@ type StoreInfo struct {
 	ValueSerde string `json:"valueSerde"`
 	// Changelog is the topic that the serdes are told of.
 	Changelog string `json:"changelog"`
+	// Global says that it is a global table, and Changelog is that table's topic.
+	Global bool `json:"global,omitempty"`
 }
 
 const (

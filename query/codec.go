@@ -23,9 +23,9 @@ func guard[T any](fn func() (T, error)) (_ T, err error) {
 }
 
 // encodeKey returns bytes that are not nil.
-func encodeKey[K any](keys serde.Serde[K], changelog string, key K) ([]byte, error) {
+func encodeKey[K any](keys serde.Serde[K], store StoreInfo, key K) ([]byte, error) {
 	b, err := guard(func() ([]byte, error) {
-		return keys.Append(&serde.Context{Topic: changelog, Internal: true, IsKey: true}, nil, key)
+		return keys.Append(&serde.Context{Topic: store.Changelog, Internal: !store.Global, IsKey: true}, nil, key)
 	})
 	if err != nil && !errors.Is(err, ErrNotReady) {
 		err = route.Bad("encoding the key: %w", err)
@@ -33,14 +33,16 @@ func encodeKey[K any](keys serde.Serde[K], changelog string, key K) ([]byte, err
 	return append([]byte{}, b...), err
 }
 
-func decode[T any](s serde.Serde[T], changelog string, isKey bool, b []byte) (T, error) {
-	v, err := guard(func() (T, error) { return s.Decode(&serde.Context{Topic: changelog, Internal: true, IsKey: isKey}, b) })
+func decode[T any](s serde.Serde[T], store StoreInfo, isKey bool, b []byte) (T, error) {
+	v, err := guard(func() (T, error) {
+		return s.Decode(&serde.Context{Topic: store.Changelog, Internal: !store.Global, IsKey: isKey}, b)
+	})
 	if err != nil {
 		what := "value"
 		if isKey {
 			what = "key"
 		}
-		err = fmt.Errorf("decoding a %s of %s: %w", what, changelog, err)
+		err = fmt.Errorf("decoding a %s of %s: %w", what, store.Changelog, err)
 	}
 	return v, err
 }

@@ -1,7 +1,7 @@
 // Package query reads an application's committed state while it runs: a key's value, a range of keys,
 // or windows and sessions. Any instance answers for all of them. docs/queries.md is the guide.
 //
-// Declare what is to be read while building the topology, with [Table], [WindowedTable], [Store],
+// Declare what is to be read while building the topology, with [Table], [WindowedTable], [Global], [Store],
 // [WindowStore] or [SessionStore]; no other store is served. Mount [Handler] at each instance's Config.Address. Then pass a
 // [Client] to the methods of [KeyValues] and [Windows]: a [Local] one inside an instance, or a [Remote]
 // one in another program, where [Named] and [NamedWindows] stand in for the topology.

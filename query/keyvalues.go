@@ -2,7 +2,7 @@ package query
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"reflect"
 
 	"github.com/kappa/kappa/internal/base/hidden"
@@ -18,17 +18,29 @@ import (
 type KeyValues[K, V any] struct{ source source[K, V] }
 
 // Table declares queries of an aggregate without windows, or of a table from ktable.From or
-// kstream.ToTable. The latter gets a store by this, so call it before kappa.New. Such a store starts
-// empty if it is added to an existing application: reset that, or use Config.Version.
+// kstream.ToTable. The latter gets a store by this, so call it before kappa.New. If that store is added to
+// an existing application, queries fail with [ErrNotReady] until it has been filled from history.
+//
+// A table that is filtered or mapped from one of those takes no further store: its functions run when it is read, so they
+// must be safe for concurrent use. It is served under the name that ktable.Table.Named has given it, or else under
+// its store's and its steps', as in "totals-filter".
 func Table[K, V any](table ktable.Table[K, V]) (KeyValues[K, V], error) {
-	spec, err := tableSpec(table)
-	if err == nil && spec.Entries.Layout != storespec.KeyValues {
-		err = fmt.Errorf("table %q has windows; use query.WindowedTable", spec.Name)
+	s, err := declareTable[K](table, storespec.KeyValues, "has windows; use query.WindowedTable")
+	return KeyValues[K, V]{s}, err
+}
+
+// Global declares queries of a global table, under its topic's name. Call it before kappa.New. Each instance
+// answers from its own copy, which may be a moment behind the topic, and behind another instance's.
+func Global[K, V any](table ktable.Global[K, V]) (KeyValues[K, V], error) {
+	g := hidden.Get(table)
+	if g == nil {
+		return KeyValues[K, V]{}, errors.New("the table is a zero value; make it with ktable.GlobalFrom")
 	}
+	view, err := g.Serve()
 	if err != nil {
 		return KeyValues[K, V]{}, err
 	}
-	return KeyValues[K, V]{declare[K, V](spec)}, nil
+	return KeyValues[K, V]{sourceOf[K, V](view.Name, view.Entries)}, nil
 }
 
 // Store declares queries of a processor's store. An entry with a time to live is seen until its task's
@@ -40,7 +52,7 @@ func Store[K, V any](s store.KeyValue[K, V]) KeyValues[K, V] {
 // Named stands for a key-value store that the application has declared, in a program that does not have
 // the topology. A query fails if the store's serdes have other names.
 func Named[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) KeyValues[K, V] {
-	return KeyValues[K, V]{source[K, V]{name, keys, values}}
+	return KeyValues[K, V]{source[K, V]{name, keys, storespec.Current(values)}}
 }
 
 // Answer is what a store has for one key.

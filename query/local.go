@@ -35,7 +35,7 @@ func describe(s *route.Store) StoreInfo {
 		kind = kindSession
 	}
 	return StoreInfo{
-		Name: s.Name, Kind: kind, Changelog: s.Changelog,
+		Name: s.Name, Kind: kind, Changelog: s.Changelog, Global: s.Global,
 		KeyType: e.Keys.Type().String(), ValueType: e.Values.Type().String(), KeySerde: e.Keys.Name(), ValueSerde: e.Values.Name(),
 	}
 }

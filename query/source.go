@@ -1,11 +1,14 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/kappa/kappa/internal/base/hidden"
+	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/query/entries"
 	"github.com/kappa/kappa/internal/query/route"
@@ -37,14 +40,19 @@ type source[K, V any] struct {
 	values serde.Serde[V]
 }
 
-// declare has the store served from now on.
+// declare has a store served from now on.
 func declare[K, V any](spec *storespec.Spec) (s source[K, V]) {
-	if spec != nil {
-		spec.Entries.Declared.Store(true)
-		s.name = spec.Name
-		s.keys, _ = spec.Entries.Keys.Typed().(serde.Serde[K])
-		s.values, _ = spec.Entries.Values.Typed().(serde.Serde[V])
+	if spec == nil {
+		return s
 	}
+	spec.Entries.Declared.Store(true)
+	return sourceOf[K, V](spec.Name, spec.Entries)
+}
+
+func sourceOf[K, V any](name string, e *storespec.Entries) source[K, V] {
+	s := source[K, V]{name: name}
+	s.keys, _ = e.Keys.Typed().(serde.Serde[K])
+	s.values, _ = e.Values.Typed().(serde.Serde[V])
 	return s
 }
 
@@ -53,23 +61,44 @@ func specOf(r processor.Resource) *storespec.Spec {
 	return spec
 }
 
-// tableSpec returns a table's own store, which it adds if the table can have one.
-func tableSpec[K, V any](table ktable.Table[K, V]) (*storespec.Spec, error) {
+// declareTable has a table of the given layout served, and gives it a store if it can have one and has none. Key is
+// the type of its keys without their windows.
+func declareTable[Key, K, V any](table ktable.Table[K, V], layout storespec.Layout, otherwise string) (none source[Key, V], _ error) {
 	t := hidden.Get(table)
 	if t == nil {
-		return nil, errors.New("the table is a zero value; pass one that an operator has returned")
+		return none, errors.New("the table is a zero value; pass one that an operator has returned")
 	}
 	n := t.Changes.Port.Node
-	if n.Kind == "table" && !*t.Stored {
+	if t.Rows != nil && !*t.Stored {
 		if n.Graph.Compiled() {
-			return nil, fmt.Errorf("table %q has no store, and its application has been made already; declare the query before kappa.New", n.Name)
+			return none, fmt.Errorf("table %q has no store, and its application has been made already; declare the query before kappa.New", t.Rows.Store)
 		}
 		t.Materialize()
 	}
-	if len(n.Stores) == 0 || n.Stores[0].Entries == nil {
-		return nil, fmt.Errorf("table %q passes its rows on and keeps none to read; query the table that it is derived from, or make one that keeps them with kstream.FromTable and kstream.ToTable", n.Name)
+	var spec *storespec.Spec
+	if t.Rows != nil {
+		spec = n.Graph.StoreNamed(t.Rows.Store)
 	}
-	return n.Stores[0], nil
+	switch {
+	case spec == nil || spec.Entries == nil:
+		return none, fmt.Errorf("table %q passes its rows on and keeps none to read; query the table that it is derived from, or make one that keeps them with kstream.FromTable and kstream.ToTable", n.Name)
+	case spec.Entries.Layout != layout:
+		return none, fmt.Errorf("table %q %s", spec.Name, otherwise)
+	case len(t.Rows.Steps) == 0 && t.Name == "":
+		return declare[Key, V](spec), nil
+	}
+	view := plan.View{Name: cmp.Or(t.Name, strings.Join(append([]string{spec.Name}, t.Rows.Steps...), "-")), Store: spec.Name}
+	if t.Values == nil {
+		return none, fmt.Errorf("the values of table %q have no serde, and answers travel between instances; call WithValueSerde", view.Name)
+	}
+	view.Entries = storespec.Derive(spec.Entries, t.Values, func(changelog string, rowKey, stored []byte) (serde.Optional[V], error) {
+		_, v, err := t.Rows.Decode(changelog, rowKey, stored)
+		if errors.Is(err, plan.ErrNoRow) {
+			return serde.Optional[V]{}, nil
+		}
+		return serde.Some(v), err
+	})
+	return sourceOf[Key, V](view.Name, view.Entries), n.Graph.AddView(view, "give the table a name with Named")
 }
 
 // read checks that the client's store is this one, has choose complete the request, and decodes its page.
@@ -93,7 +122,7 @@ func read[K, V, R any](ctx context.Context, c *Client, s source[K, V], windowed 
 	request := newRequest(s.name, options)
 	choose(&request, func(key K) (b []byte) {
 		if err == nil {
-			b, err = encodeKey(s.keys, info.Changelog, key)
+			b, err = encodeKey(s.keys, info, key)
 		}
 		return b
 	})
@@ -106,8 +135,8 @@ func read[K, V, R any](ctx context.Context, c *Client, s source[K, V], windowed 
 	}
 	page := Page[R, V]{Next: answer.Next, Stale: answer.Stale}
 	for _, row := range answer.Rows {
-		key, keyErr := decode(s.keys, info.Changelog, true, row.Key)
-		value, valueErr := decode(s.values, info.Changelog, false, row.Value)
+		key, keyErr := decode(s.keys, info, true, row.Key)
+		value, valueErr := decode(s.values, info, false, row.Value)
 		if err := errors.Join(keyErr, valueErr); err != nil {
 			return none, err
 		}

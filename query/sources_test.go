@@ -62,7 +62,7 @@ func TestTablesAndStoresOfSeveralTypesOnBadger(t *testing.T) {
 		byValue, places, prefixed := byValue.Open(ctx), places.Open(ctx), prefixed.Open(ctx)
 		return func(e event) error {
 			assert.NoError(t, byValue.Put(e.Value, e.Key))
-			assert.NoError(t, places.Put(place{e.Key, e.Value}, math.Sqrt(float64(e.Value))))
+			assert.NoError(t, places.Put(place{strings.ToValidUTF8(e.Key, "?"), e.Value}, math.Sqrt(float64(e.Value))))
 			return prefixed.Put("un"+e.Key, e.Value)
 		}
 	}, byValue, places, prefixed)
@@ -128,7 +128,7 @@ func TestATableThatCannotBeQueriedSaysWhatToDo(t *testing.T) {
 	table := ktable.From(job, topic, "latest")
 	minutes := kstream.GroupByKey(kstream.FromTable(table)).Window(window.Tumbling(time.Minute)).Count("minutes")
 
-	_, err := query.Table(table.Filter(func(string, int64) bool { return true }))
+	_, err := query.Table(ktable.Suppress(table, "calm", time.Second, processor.EventTime))
 	require.ErrorContains(t, err, "kstream.ToTable")
 	_, err = query.Table(minutes)
 	require.ErrorContains(t, err, "use query.WindowedTable")

@@ -57,7 +57,7 @@ func parseKey(s *route.Store, text string) ([]byte, error) {
 	if _, err := guard(func() (struct{}, error) { return struct{}{}, setFromText(key, text) }); err != nil {
 		return nil, route.Bad("the keys of store %q have type %s; write one as JSON: %w", s.Name, key.Type(), err)
 	}
-	return encodeKey(s.Entries.Keys, s.Changelog, key.Interface())
+	return encodeKey(s.Entries.Keys, describe(s), key.Interface())
 }
 
 func setFromText(v reflect.Value, text string) error {
@@ -99,11 +99,12 @@ func setFromJSON(v reflect.Value, text []byte) error {
 
 // show turns a page into JSON. With raw, keys and values are their bytes in base64, and no serde runs.
 func show(s *route.Store, answer route.Answer, raw bool) (Entries, error) {
+	info := describe(s)
 	render := func(codec storespec.AnySerde, isKey bool, b []byte) (json.RawMessage, error) {
 		if raw {
 			return json.Marshal(append([]byte{}, b...))
 		}
-		v, err := decode(codec, s.Changelog, isKey, b)
+		v, err := decode(codec, info, isKey, b)
 		if err != nil {
 			return nil, err
 		}

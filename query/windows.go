@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
@@ -21,16 +20,10 @@ type Windows[K, V any] struct{ source source[K, V] }
 
 // WindowedTable declares queries of an aggregate over time windows or sessions. They see the open
 // windows, with what has been added so far, whether or not that has been emitted. A window is deleted when
-// it closes, unless the aggregation has Retain.
+// it closes, unless the aggregation has Retain. It may be filtered or mapped, as for [Table].
 func WindowedTable[K, V any](table ktable.Table[window.Key[K], V]) (Windows[K, V], error) {
-	spec, err := tableSpec(table)
-	if err == nil && spec.Entries.Layout != storespec.WindowResults {
-		err = fmt.Errorf("table %q keeps its windows as plain keys; use query.Table", spec.Name)
-	}
-	if err != nil {
-		return Windows[K, V]{}, err
-	}
-	return Windows[K, V]{declare[K, V](spec)}, nil
+	s, err := declareTable[K](table, storespec.WindowResults, "keeps its windows as plain keys; use query.Table")
+	return Windows[K, V]{s}, err
 }
 
 // WindowStore declares queries of a processor's window store. An entry's Start and End are both its time.
@@ -46,7 +39,7 @@ func SessionStore[K, V any](s store.Session[K, V]) Windows[K, V] {
 
 // NamedWindows is [Named] for a store of windows or sessions. keys is the serde of the key without its window.
 func NamedWindows[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) Windows[K, V] {
-	return Windows[K, V]{source[K, V]{name, keys, values}}
+	return Windows[K, V]{source[K, V]{name, keys, storespec.Current(values)}}
 }
 
 // Get returns a page of one key's windows that have an instant in [since, until), oldest first. A zero

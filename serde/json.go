@@ -13,12 +13,18 @@ import (
 // github.com/goccy/go-json, except to write keys, whose bytes must never change. Unknown fields are
 // ignored and missing ones are zero, so T can gain and lose fields.
 //
-// Only what encoding/json writes survives in a store: unexported fields are
-// lost. As a key, T's bytes follow the order and names of its fields, so
-// changing those changes every key.
-func JSON[T any]() Serde[T] { return jsonSerde[T]{} }
+// A topology is refused if it would store or repartition a value of your own making that JSON cannot give back: one
+// with an unexported field, a field tagged "-", or an interface. A string that is not UTF-8 is an error. In an
+// interface, a number that a float64 cannot hold is read as a json.Number.
+//
+// As a key, T's bytes follow the order and names of its fields, so changing those changes every key.
+func JSON[T any]() Serde[T] {
+	var w jsonWalk
+	w.value(reflect.TypeFor[T](), "", "")
+	return jsonSerde[T]{w.hasAny}
+}
 
-type jsonSerde[T any] struct{}
+type jsonSerde[T any] struct{ hasAny bool }
 
 func (jsonSerde[T]) Name() string { return "json" }
 
@@ -26,15 +32,23 @@ func (jsonSerde[T]) Append(ctx *Context, dst []byte, v T) ([]byte, error) {
 	// Through a pointer, so that a MarshalJSON with a pointer receiver is
 	// used, as the matching UnmarshalJSON will be.
 	out, err := appendJSON(dst, &v, ctx != nil && ctx.IsKey)
+	if err == nil && mayBeReplaced(out[len(dst):]) && !validStrings(reflect.ValueOf(&v)) {
+		err = errNotUTF8
+	}
 	if err != nil {
 		return dst, fmt.Errorf("encode %v as JSON: %w", reflect.TypeFor[T](), err)
 	}
 	return out, nil
 }
 
-func (jsonSerde[T]) Decode(_ *Context, src []byte) (T, error) {
+func (s jsonSerde[T]) Decode(_ *Context, src []byte) (T, error) {
 	var v T
-	if err := gojson.Unmarshal(src, &v); err != nil {
+	err := gojson.Unmarshal(src, &v)
+	if err == nil && s.hasAny && hasLongNumber(src) {
+		v = *new(T)
+		err = decodeExactly(src, &v)
+	}
+	if err != nil {
 		var zero T
 		return zero, fmt.Errorf("decode JSON as %v: %w", reflect.TypeFor[T](), err)
 	}

@@ -1,6 +1,10 @@
 package serde
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/kappa/kappa/internal/base/shape"
+)
 
 // Optional is a value that may be absent: a null in a topic, or the missing
 // side of a change or a join.
@@ -32,6 +36,8 @@ type nullable[T any] struct{ inner Serde[T] }
 func (n nullable[T]) Name() string            { return n.inner.Name() }
 func (nullable[T]) Null() Optional[T]         { return Optional[T]{} }
 func (nullable[T]) IsNull(v Optional[T]) bool { return !v.Valid }
+
+func (n nullable[T]) Shape() shape.Shape { return shape.Of(n.inner) }
 
 func (n nullable[T]) SortsAsValues() bool {
 	sorted, ok := n.inner.(Sorted)

@@ -4,7 +4,8 @@ import "errors"
 
 // Serde turns values of type T into bytes and back. It must be safe for
 // concurrent use. Keys are equal when their bytes are, so a serde used for keys
-// must give equal values the same bytes every time.
+// must give equal values the same bytes every time. One that is used for state
+// must give back all of a value: kappa cannot check that of a serde of your own.
 type Serde[T any] interface {
 	// Name identifies the byte format. It is recorded beside stored data, so
 	// it must change only when old bytes can no longer be read.

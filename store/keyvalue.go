@@ -32,13 +32,13 @@ func NewKeyValue[K, V any](name string, keys serde.Serde[K], values serde.Serde[
 
 // WithTTL declares a store like d whose entries are gone once event time has passed their
 // last Put by ttl. They are then deleted from the changelog too. A second store, named
-// after this one with "-expiry", indexes them. Entries that were put before the store had
-// a time to live are not in that index, so give it a new name then.
+// after this one with "-expiry", indexes them. So a store that has been deployed can
+// neither gain nor lose a time to live, unless it gets a new name.
 func (d KeyValue[K, V]) WithTTL(ttl time.Duration) KeyValue[K, V] {
 	spec := *d.spec
 	var err error
 	d.ttl, err = span.Millis("the time to live of store "+spec.Name, ttl, time.Millisecond)
-	spec.Faults = append(slices.Clip(spec.Faults), err)
+	spec.Faults, spec.Mode, spec.Lifetime = append(slices.Clip(spec.Faults), err), "with a time to live", d.ttl
 	spec.Index = &storespec.Spec{Name: spec.Name + "-expiry", Kind: storespec.ExpiryKind, Keys: spec.Keys, KeyLayout: rowkey.Tagged, OwnKeys: true}
 	d.spec = &spec
 	return d

@@ -27,6 +27,7 @@ type Session[K, V any] struct {
 func NewSession[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Session[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
 	d := declare(name, "session", rowkey.Timeline, keys, values, err)
+	d.spec.Lifetime = ms
 	d.spec.Entries = storespec.NewEntries(storespec.SessionTimeline, keys, values)
 	d.spec.Rows = &storespec.RowFormat[SessionKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (SessionKey[K], V, error) {
 		key, end := splitRowKey(rowKey)

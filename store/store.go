@@ -24,7 +24,7 @@ func declare[K, V any](name, kind string, layout rowkey.Layout, keys serde.Serde
 	if keys == nil || values == nil {
 		faults = append(faults, fmt.Errorf("store %q lacks a serde", name))
 	}
-	spec := &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(keys, values), Keys: keys, KeyLayout: layout, OwnKeys: true, Faults: faults}
+	spec := &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(keys, values), Holds: []storespec.Named{keys, values}, Keys: keys, KeyLayout: layout, OwnKeys: true, Faults: faults}
 	return declaration[K, V]{spec: spec, keys: keys, values: values}
 }
 

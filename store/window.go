@@ -25,6 +25,7 @@ type Window[K, V any] struct {
 func NewWindow[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], retention time.Duration) Window[K, V] {
 	ms, err := span.Millis("the retention of store "+name, retention, time.Millisecond)
 	d := declare(name, "window", rowkey.Timeline, keys, values, err)
+	d.spec.Lifetime = ms
 	d.spec.Entries = storespec.NewEntries(storespec.WindowTimeline, keys, values)
 	d.spec.Rows = &storespec.RowFormat[WindowKey[K], V]{Prefix: tagRow, Decode: func(changelog string, rowKey, value []byte) (WindowKey[K], V, error) {
 		key, at := splitRowKey(rowKey)

@@ -18,7 +18,9 @@ import (
 // completionTimeout keeps the shell from hanging on a cluster that does not answer.
 const completionTimeout = 5 * time.Second
 
-// takes accepts the named arguments. All but a FILE must be legal names in Kafka.
+var freeText = []string{"FILE", "KEY", "VALUE", "TOPIC:PARTITION@OFFSET"}
+
+// takes accepts the named arguments. All but those in freeText must be legal names in Kafka.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
@@ -28,7 +30,7 @@ func takes(names ...string) cobra.PositionalArgs {
 			return fmt.Errorf("%q is one argument too many", args[len(names)])
 		}
 		for i, name := range names {
-			if err := plan.CheckName(name, args[i]); err != nil && name != "FILE" {
+			if err := plan.CheckName(name, args[i]); err != nil && !slices.Contains(freeText, name) {
 				return err
 			}
 		}

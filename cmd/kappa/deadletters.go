@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +12,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/runtime/control"
-	"github.com/kappa/kappa/processor"
-	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // letterReader prints dead letters, and records that were set aside.
@@ -31,26 +28,31 @@ func (c *cli) deadLettersCommand() *cobra.Command {
 	k.printOne = k.printLetter
 	cmd := &cobra.Command{
 		Use:   "dead-letters ID|TOPIC",
-		Short: "Print dead letters and records set aside, with their causes",
+		Short: "Print dead letters and records set aside, or put them back in",
 		Long: `Print an application's dead letters and the records that it has set aside, or
 those of one topic, as consume does. Each is a line with five fields, separated by
 tabs: where the record entered the topology, as TOPIC/PARTITION@OFFSET; the node
 that failed; the error's first line; the key; the value. --json adds the whole
 error, the times, the letter's own position and the record's headers.
 
+With --redrive, it shows a plan for putting an application's letters back in, and
+acts with --execute. Each goes once to the step at which it failed, in this
+application alone. The plan says which would be late, and which cannot go back.
+
 ` + formatsHelp,
 		Example: `  kappa dead-letters shop --max 10
   kappa dead-letters clicks-dead --new --value-format hex
-  kappa dead-letters clicks-dead --json | jq -r .cause.node | sort | uniq -c`,
+  kappa dead-letters clicks-dead --json | jq -r .cause.node | sort | uniq -c
+  kappa dead-letters shop --redrive --execute`,
 		Args: takes("ID|TOPIC"),
 		ValidArgsFunction: complete(1, func(ctx context.Context) ([]string, error) {
 			ids, _ := c.appIDs(ctx) // the topics may be listed even so
 			topics, err := c.topicNames(ctx)
 			return append(ids, topics...), err
 		}),
-		RunE: c.does(k.read),
 	}
 	k.addFlags(cmd)
+	c.addRedrive(cmd, c.does(k.read))
 	return cmd
 }
 
@@ -66,7 +68,7 @@ func (k *letterReader) read(ctx context.Context, args []string) error {
 
 // topics takes a name for an application's before it takes it for a topic's, since an application
 // is often named after its input.
-func (k *letterReader) topics(ctx context.Context, client *kafka.Client, name string) (topics []string, _ error) {
+func (k *letterReader) topics(ctx context.Context, client *kafka.Client, name string) ([]string, error) {
 	log, err := control.ReadIfAny(ctx, client, name)
 	var m *manifest.Manifest
 	if err == nil {
@@ -79,15 +81,7 @@ func (k *letterReader) topics(ctx context.Context, client *kafka.Client, name st
 		}
 		return []string{name}, nil
 	}
-	for _, out := range m.Outputs {
-		if out.DeadLetters {
-			topics = append(topics, out.Topic)
-		}
-	}
-	if m.SetAside != "" {
-		topics = append(topics, m.SetAside)
-	}
-	return topics, nil
+	return m.LetterTopics(), nil
 }
 
 // letter is a line of dead-letters --json.
@@ -102,7 +96,7 @@ type cause struct {
 	Node      string `json:"node"`
 	Error     string `json:"error"`
 	Topic     string `json:"topic"`
-	Partition int64  `json:"partition"`
+	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
 	Time      string `json:"time,omitempty"`
 }
@@ -112,8 +106,11 @@ func (k *letterReader) printLetter(p wire.Partition, r wire.Record) error {
 	if k.ofApp {
 		line.Topic = p.Topic
 	}
-	if line.Cause, r.Headers = cutCause(r.Headers); line.Cause == nil {
+	var l *request.Letter
+	if l, r.Headers = request.CutLetter(r.Headers); l == nil {
 		k.causeless++
+	} else {
+		line.Cause = &cause{l.Node, l.Error, l.Topic, l.Partition, l.Offset, timestamp(l.Timestamp)}
 	}
 	line.record = k.record(p, r)
 	return emit(k.cli, line, func() {
@@ -124,33 +121,4 @@ func (k *letterReader) printLetter(p wire.Partition, r wire.Record) error {
 		}
 		fmt.Fprintf(k.out, "%s\t%s\t%s\t%s\t%s\n", origin, node, failure, line.Key.Text, line.Value.Text)
 	})
-}
-
-// cutCause takes the last header of each name, since a letter that was fed back and failed again has
-// its earlier cause too. If one is missing or malformed, it takes none.
-func cutCause(headers []serde.Header) (*cause, []serde.Header) {
-	rest, whole := slices.Clone(headers), true
-	text := func(name string) string {
-		for i, h := range slices.Backward(rest) {
-			if h.Key == name {
-				rest = slices.Delete(rest, i, i+1)
-				return string(h.Value)
-			}
-		}
-		whole = false
-		return ""
-	}
-	number := func(name string) int64 {
-		n, err := strconv.ParseInt(text(name), 10, 64)
-		whole = whole && err == nil
-		return n
-	}
-	c := &cause{
-		Node: text(processor.HeaderNode), Error: text(processor.HeaderError), Topic: text(processor.HeaderTopic),
-		Partition: number(processor.HeaderPartition), Offset: number(processor.HeaderOffset), Time: timestamp(number(processor.HeaderTimestamp)),
-	}
-	if !whole {
-		return nil, headers
-	}
-	return c, rest
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,15 @@ func (c *cli) printDescription(d *admin.Description) {
 	c.say("%s is %s, with %s and a lag of %d.", d.ID, d.State, count(len(d.Members), "instance"), d.Lag)
 	if u := d.Unfinished; u != nil {
 		c.say("Its %s is unfinished. To finish it: %s", u.Operation, u.Command)
+	}
+	if b := d.Backfill; b != nil {
+		c.say("It is filling %s from history: %d of %d offsets have been read.", strings.Join(slices.Concat(b.Stores, b.Outputs), ", "), b.Done, b.Total)
+	}
+	if len(d.Paused) > 0 {
+		c.say("Paused: %s. To go on: kappa resume %s --execute", strings.Join(d.Paused, ", "), d.ID)
+	}
+	if d.Requests > 0 {
+		c.say("It has %s to carry out.", count(d.Requests, "change")+" of state")
 	}
 	if d.SetAside != "" {
 		c.say("Records that it sets aside are kept in %s. To see them: kappa dead-letters %s", d.SetAside, d.ID)

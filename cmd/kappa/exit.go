@@ -32,7 +32,7 @@ const exitCodes = `Exit codes:
   0  done                          5  no broker can be reached
   1  diff found a difference       6  --timeout has passed
   2  bad arguments                 7  a login or a permission was denied
-  3  any other failure             8  no such application or topic
+  3  any other failure             8  no such application, store or topic
   4  refused, as it would do harm  9  the input file cannot be used
   130, 143, 141  ended by SIGINT, by SIGTERM, or by a closed pipe`
 
@@ -90,9 +90,10 @@ func exitCode(err error) int {
 		return exitDenied
 	case is(kappa.ErrUnreachable):
 		return exitUnreachable
-	case is(admin.ErrNotFound, kappa.ErrMissingTopic):
+	case is(admin.ErrNotFound, admin.ErrNoStore, kappa.ErrMissingTopic):
 		return exitNotFound
-	case is(admin.ErrRunning, kappa.ErrUnfinished, admin.ErrShared, admin.ErrOccupied, admin.ErrUndecided, admin.ErrUnplaced, admin.ErrUnsettled):
+	case is(admin.ErrRunning, kappa.ErrUnfinished, admin.ErrShared, admin.ErrOccupied, admin.ErrUndecided, admin.ErrUnplaced, admin.ErrUnsettled,
+		admin.ErrNotNow, admin.ErrRefused, admin.ErrHandled):
 		return exitRefused
 	case is(errClosedPipe):
 		return exitClosedPipe

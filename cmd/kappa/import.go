@@ -29,7 +29,7 @@ application is left as it is. It shows its plan, and acts only with --execute.`,
 		print: c.printImport,
 		carry: (*admin.Client).Import,
 		done:  "has been imported, and can be started.",
-	}.attach(c, cmd, func() error {
+	}.attach(c, cmd, func([]string) error {
 		if opts.Group == "" || len(*stores) == 0 {
 			return usagef("--group or --store is missing; give the old application's consumer group, and at least one store")
 		}

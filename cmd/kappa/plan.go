@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,15 +18,36 @@ type change[P any] struct {
 	carry func(*admin.Client, context.Context, P, func(admin.Progress)) error
 	// done completes a sentence that begins with the ID.
 	done string
+	// outcome, if set, is filled in by carry.
+	outcome *outcome
 }
 
-// attach makes the change cmd's action. check is for cmd's own flags, and may be nil.
-func (ch change[P]) attach(c *cli, cmd *cobra.Command, check func() error) *cobra.Command {
+// outcome is what a running application has made of a change.
+type outcome struct {
+	// Pending says that it has stopped, and will make the change at its next start.
+	Pending bool `json:"pending,omitempty"`
+	// Left has the stores that still have an erased key.
+	Left []string `json:"left,omitempty"`
+}
+
+// awaited adapts a method that says whether the change has been made.
+func awaited[P any](o *outcome, carry func(*admin.Client, context.Context, P, func(admin.Progress)) (bool, error)) func(*admin.Client, context.Context, P, func(admin.Progress)) error {
+	return func(client *admin.Client, ctx context.Context, plan P, progress func(admin.Progress)) error {
+		done, err := carry(client, ctx, plan, progress)
+		o.Pending = !done
+		return err
+	}
+}
+
+// attach makes the change cmd's action. check is for cmd's own flags and for its arguments after the ID, and may be nil.
+func (ch change[P]) attach(c *cli, cmd *cobra.Command, check func(args []string) error) *cobra.Command {
 	execute := cmd.Flags().Bool("execute", false, "carry out the plan, and not only show it")
-	cmd.Args, cmd.ValidArgsFunction = takes("ID"), complete(1, c.appIDs)
+	if cmd.ValidArgsFunction = complete(1, c.appIDs); cmd.Args == nil {
+		cmd.Args = takes("ID")
+	}
 	cmd.RunE = c.does(func(ctx context.Context, args []string) error {
 		if check != nil {
-			if err := check(); err != nil {
+			if err := check(args[1:]); err != nil {
 				return err
 			}
 		}
@@ -56,12 +79,19 @@ func (ch change[P]) run(ctx context.Context, c *cli, client *admin.Client, id st
 	result := struct {
 		Plan     P    `json:"plan"`
 		Executed bool `json:"executed"`
-	}{plan, execute}
+		outcome
+	}{plan, execute, *cmp.Or(ch.outcome, &outcome{})}
 	return emit(c, result, func() {
-		if execute {
-			c.say("%s %s", id, ch.done)
-		} else {
+		switch {
+		case !execute:
 			c.say("Nothing has been changed. Add --execute to do this.")
+		case result.Pending:
+			c.say("%s has stopped, and will make the change when it next starts.", id)
+		default:
+			c.say("%s %s", id, ch.done)
+		}
+		if len(result.Left) > 0 {
+			c.say("warning: the key still has rows, or has new ones, in %s", strings.Join(result.Left, ", "))
 		}
 	})
 }

@@ -37,7 +37,9 @@ func table[T any](c *cli, heading string, items []T, cells func(T) []any) {
 	for _, item := range items {
 		var row []string
 		for _, cell := range cells(item) {
-			if text := fmt.Sprint(cell); text == "" {
+			if datum, safe := cell.(show.Datum); safe {
+				row = append(row, datum.Text)
+			} else if text := fmt.Sprint(cell); text == "" {
 				row = append(row, "-")
 			} else {
 				row = append(row, show.Word(text))

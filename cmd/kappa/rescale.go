@@ -38,7 +38,7 @@ or --drop.`,
 		print: c.printRescale,
 		carry: (*admin.Client).Rescale,
 		done:  "has been rescaled, and can be started.",
-	}.attach(c, cmd, func() error {
+	}.attach(c, cmd, func([]string) error {
 		if opts.Tasks < 1 {
 			return usagef("--tasks is missing or not positive; give the number of tasks")
 		}

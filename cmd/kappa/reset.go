@@ -44,7 +44,7 @@ WHERE is one of:
 		print: c.printReset,
 		carry: (*admin.Client).Reset,
 		done:  "has been reset, and can be started.",
-	}.attach(c, cmd, func() (err error) {
+	}.attach(c, cmd, func([]string) (err error) {
 		if *to == "" {
 			return usagef("--to is missing; give earliest, latest, current, a time, a duration or offsets")
 		}

@@ -103,6 +103,7 @@ in KAPPA_SASL_PASSWORD, or in the file that --sasl-password-file names.`,
 		}
 	}
 	group("Applications:", c.appsCommand(), c.describeCommand(), c.waitCommand(), c.resetCommand(), c.rescaleCommand(), c.deleteCommand(), c.importCommand())
+	group("State and records of an application:", c.stateCommand(), c.eraseCommand(), c.skipCommand(), c.pauseCommand(false), c.pauseCommand(true))
 	group("Topics:", c.produceCommand(), c.consumeCommand(), c.deadLettersCommand(), c.copyCommand(), c.diffCommand())
 	group("Development:", c.brokerCommand())
 	return root

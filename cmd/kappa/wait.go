@@ -15,6 +15,7 @@ func (c *cli) waitCommand() *cobra.Command {
 		Use:   "wait ID",
 		Short: "Wait until an application has caught up",
 		Long: `Wait until an application has caught up with its input, and committed the results.
+That includes a backfill, and leaves out a source that is paused.
 If --timeout passes first, the exit code is 6. With --timeout, an application that
 has yet to start for the first time is waited for too.`,
 		Example:           `  kappa wait shop-v2 --timeout 2h && kappa diff totals totals-v2`,

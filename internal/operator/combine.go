@@ -41,7 +41,7 @@ type Merger[K any] struct {
 
 type mergerOf uint32
 
-// OfferMerger makes the node's merger known to its task, by the name of its store.
+// OfferMerger makes the node's merger known to its task, by the durable name of its store.
 func OfferMerger[K any](store string, m Merger[K]) {
 	_, _ = flow.Shared(m.Node, mergerOf(flow.TopicID(store)), func() (Merger[K], error) { return m, nil }) // this cannot fail
 }

@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"errors"
+
+	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
@@ -43,6 +46,9 @@ func (o *Keyed[K]) DecodeKey(key string) (K, error) {
 func (o *Keyed[K]) Check(m *flow.Meta, err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.As(err, new(*usercode.PanicError)) || errors.As(err, new(state.RowError)) {
+		err = flow.UpdateError{Err: err}
 	}
 	return o.Node.Fail(m, err)
 }

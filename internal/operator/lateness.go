@@ -17,7 +17,8 @@ func Closing(n *plan.Node, stated, assumed, lag int64) flow.Closing {
 	if n.Upstream(func(n *plan.Node) bool { return n.DefaultGrace }) {
 		c.Stated = stated
 	}
-	n.Timed, n.Closes = true, true
+	n.Timed, n.Closes, n.Deadline = true, true, &plan.Deadline{Grace: c.Grace}
+	n.Set("grace", c.Grace)
 	return c
 }
 

@@ -1,6 +1,11 @@
 package operator
 
-import "github.com/kappa/kappa/serde"
+import (
+	"slices"
+
+	"github.com/kappa/kappa/internal/base/shape"
+	"github.com/kappa/kappa/serde"
+)
 
 // Nulls knows the value that a serde writes as a null, if it has one.
 type Nulls[T any] struct{ Aware serde.NullAware[T] }
@@ -28,6 +33,14 @@ func KeepingNulls[T any](s serde.Serde[T]) serde.Serde[T] {
 type flagged[T any] struct{ inner serde.NullAware[T] }
 
 func (s flagged[T]) Name() string { return s.inner.Name() }
+
+func (s flagged[T]) Shape() shape.Shape {
+	all := slices.Clone(shape.Of(s.inner))
+	for i := range all {
+		all[i].Flagged = true
+	}
+	return all
+}
 
 func (s flagged[T]) Append(ctx *serde.Context, dst []byte, v T) ([]byte, error) {
 	if s.inner.IsNull(v) {

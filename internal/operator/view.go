@@ -99,7 +99,7 @@ func Read[K, V any](n *plan.Node, t *plan.Table[K, V]) {
 	if t.View == nil {
 		n.Faultf("table %q passes its rows on and keeps none to read; make one that does with kstream.FromTable and ToTable", t.Changes.Port.Node.Name)
 	}
-	t.Materialize()
+	t.NeededBy(n)
 	n.Read(t.Changes.Port.Node)
 }
 

@@ -16,9 +16,11 @@ type Queue[V any] struct {
 	// floor is a key that no row is below.
 	floor string
 	// head is the first row if known, and nil if there is none.
-	head    *Row[V]
-	known   bool
-	scratch []byte
+	head  *Row[V]
+	known bool
+	// rewrites is the store's when those were last right.
+	rewrites uint64
+	scratch  []byte
 
 	// handling is set from a Pop until the next look at the head. reached is the highest key
 	// popped since a row was put at any other time, and setbacks counts the rows since then whose
@@ -83,6 +85,9 @@ func (q *Queue[V]) Head() (*Row[V], error) {
 	if q.handling, q.setBack = false, false; q.setbacks >= maxSetbacks {
 		return nil, fmt.Errorf("timers have set others %d times over without getting past %s; a timer that repeats must set a later time than its own",
 			q.setbacks, eventtime.Time(TimeAt(q.reached, 1)).Format(time.RFC3339Nano))
+	}
+	if now := q.Rows.untyped.store.rewrites; now != q.rewrites {
+		q.rewrites, q.floor, q.known = now, "", false
 	}
 	if !q.known {
 		head, err := q.Rows.First(q.floor)

@@ -103,7 +103,7 @@ func (s *section) bytes(r *entry) ([]byte, error) {
 	if !r.encoded {
 		b, err := s.values.append(append(s.scratch[:0], make([]byte, TimeSize)...), r)
 		if err != nil {
-			return nil, fmt.Errorf("encoding the value of key %s: %w", abbreviate(r.key), err)
+			return nil, RowError{fmt.Errorf("encoding the value of key %s: %w", abbreviate(r.key), err)}
 		}
 		s.scratch = b
 		if err := s.checkSize(r.key, len(b)-TimeSize); err != nil {
@@ -118,8 +118,8 @@ func (s *section) bytes(r *entry) ([]byte, error) {
 
 func (s *section) checkSize(key string, valueSize int) error {
 	if n := len(key) + valueSize; n > s.store.maxRow {
-		return fmt.Errorf("key %s and its value take %d bytes, over the limit of %d for a stored row; spread the value over several keys",
-			abbreviate(key), n, s.store.maxRow)
+		return RowError{fmt.Errorf("key %s and its value take %d bytes, over the limit of %d for a stored row; spread the value over several keys",
+			abbreviate(key), n, s.store.maxRow)}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"unsafe"
@@ -105,8 +106,11 @@ func (s *section) edit(key []byte) (*entry, error) {
 		if r, err = s.read(key); err != nil {
 			return nil, err
 		}
-	} else if r.dirty && !r.encoded {
+	} else if r.dirty && !r.encoded && s.store.journal == nil {
 		return r, nil
+	}
+	if s.store.journal != nil {
+		s.remember(r)
 	}
 	if err := s.store.CheckRoom(); err != nil {
 		return nil, err
@@ -144,11 +148,7 @@ func (s *section) putBytes(key []byte, time int64, value []byte) error {
 	if err := s.store.CheckRoom(); err != nil {
 		return err
 	}
-	r := s.overwrite(view(key))
-	s.undecode(r)
-	r.Time, r.raw, r.encoded = time, Join(time, value), true
-	s.setLive(r, true)
-	s.resize(r)
+	s.restore(view(key), Join(time, value))
 	return nil
 }
 
@@ -165,9 +165,17 @@ func (s *section) delete(key string) {
 func (s *section) overwrite(key string) *entry {
 	s.store.writes++
 	r := s.cached(key)
+	if j := s.store.journal; j != nil && r == nil {
+		var err error
+		r, err = s.read([]byte(key))
+		j.err = cmp.Or(j.err, err)
+	}
 	if r == nil {
 		r = s.newRow(key)
 		r.stored, r.size = key < s.ceiling, measure(r)
+	}
+	if s.store.journal != nil {
+		s.remember(r)
 	}
 	s.touch(r)
 	return r

@@ -41,6 +41,9 @@ type Store struct {
 	applied  uint64
 	writes   uint64
 	borrowed int64
+	// journal is nil unless changes are tracked. rewrites rises when rows change behind their operator's back.
+	journal  *journal
+	rewrites uint64
 }
 
 // NewStore returns a store over source. maxRow bounds the encoded key and

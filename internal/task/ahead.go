@@ -41,8 +41,10 @@ func (in *Input) mayLookUp() bool {
 			// Committed rows may lie behind another writer's open transaction.
 			return false
 		case len(table.records) > 0 && table.spec.Node.ReadsAhead && (l.stale || table.mark.Ahead < l.needed):
-			table.beginAhead(l.needed, l.stale)
-			l.stale = false
+			if !table.paused() {
+				table.beginAhead(l.needed, l.stale)
+				l.stale = false
+			}
 			return false
 		}
 	}
@@ -117,7 +119,7 @@ func (t *Task) readAhead() (bool, error) {
 // deliverAhead passes over a record that is bad. It is dealt with when its turn comes.
 func (in *Input) deliverAhead() error {
 	if r := &in.records[0]; r.Offset >= in.mark.Ahead {
-		if in.decode(r) == nil {
+		if !in.skipped(r) && in.decode(r) == nil {
 			if err := in.handleAhead(r); err != nil {
 				return err
 			}

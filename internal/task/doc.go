@@ -15,5 +15,6 @@
 //  4. Write committed changes to the backend, then call [Task.Release].
 //
 // After an error or a failed commit, close every task, drop the workspace and
-// begin again from what is committed. [Workspace.Intact] names the one exception.
+// begin again from what is committed. [Workspace.Intact] names the one exception. An
+// [ErrRedo] is no reason to stop: open the tasks again with Config.Careful.
 package task

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/kappa/kappa/internal/base/usercode"
@@ -11,11 +13,14 @@ import (
 // fail ends the task, and with it the workspace. The first error is the one
 // that stands: the rest are that one on its way up.
 func (t *Task) fail(n *flow.Node, m *flow.Meta, cause error) error {
+	if t.err == nil && t.trying == n && errors.As(cause, new(flow.UpdateError)) {
+		return cause
+	}
 	if t.err == nil {
 		if t.ws.spillErr != nil {
 			m = t.culprit(m)
 		}
-		t.err, t.ws.broken = t.recordError(n, m, cause), true
+		t.err, t.ws.broken = cmp.Or[error](t.redo(cause), t.recordError(n, m, cause)), true
 	}
 	t.ws.broken = t.ws.broken || t.current == nil
 	return t.err
@@ -54,9 +59,12 @@ func (t *Task) reject(n *flow.Node, m *flow.Meta, cause error) error {
 	failure := t.recordError(n, m, cause)
 	action, err := t.decide(failure)
 	if err == nil && action == processor.DeadLetter {
-		err = t.deadLetter(h, failure)
+		err = t.deadLetter(n, h, failure)
 	}
 	switch {
+	case err == nil && action == processor.Stop && t.ws.host.Context().Err() == nil && (t.redriving || t.steering.Skips[h.meta.Source]):
+		// A skip finds here a record that has waited in a store.
+		return (*environment)(t).SetAside(n, m, cause, nil)
 	case err != nil:
 		failure.Err = fmt.Errorf("%w; and then %w", cause, err)
 	case action == processor.Skip:

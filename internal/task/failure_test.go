@@ -160,6 +160,8 @@ var skippable = map[string]mishap{
 		keyed: true, cause: "key by a hash", spoil: func(r *record) { r.Key = huge[:store.MaxKeySize+1] },
 		steps: func(s stream) { kstream.Reduce(kstream.GroupByKey(s), "latest", explode).To(out) },
 	},
+	"panicking aggregator": {keyed: true, cause: "panic: a bad value", steps: func(s stream) { fold(s, explode).To(out) }},
+	"oversized state row":  {keyed: true, cause: "key \"b\" and its value take", steps: func(s stream) { fold(s, inflate).To(out) }},
 	"oversized store entry": {keyed: true, cause: "spread the value", steps: func(s stream) {
 		process(s, func(kv *store.KeyValues[string, string], send forward, r record) error {
 			if err := kv.Put(r.Key, inflate(r.Key, r.Value)); err != nil {
@@ -279,9 +281,7 @@ func fold(s stream, add func(_, v string) string) ktable.Table[string, string] {
 func keep(_, v string) string { return v }
 
 var fatal = map[string]mishap{
-	"panicking aggregator": {cause: "offset 1: panic: a bad value", steps: func(s stream) { fold(s, explode).To(out) }},
-	"oversized state row":  {cause: "offset 1: key \"b\" and its value take", steps: func(s stream) { fold(s, inflate).To(out) }},
-	"panicking table map":  {cause: "offset 1: panic: a bad value", steps: func(s stream) { ktable.MapValues(fold(s, keep), explode).To(out) }},
+	"panicking table map": {cause: "offset 1: panic: a bad value", steps: func(s stream) { ktable.MapValues(fold(s, keep), explode).To(out) }},
 	"failure on a table's update": {cause: "offset 1: a bad value", steps: func(s stream) {
 		tryMap(kstream.FromTable(fold(s, keep)), refuse).To(out)
 	}},

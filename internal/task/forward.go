@@ -35,11 +35,11 @@ func (in *Input) sentBeforeRescale(r *wire.Record) bool {
 
 // forwardAhead begins to read a table ahead, if the task is held up and has records of it that others may be waiting for.
 func (t *Task) forwardAhead() {
-	if !t.paused && !slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Forward && in.backlog.Pending() }) {
+	if !t.leading && !slices.ContainsFunc(t.inputs, func(in *Input) bool { return in.spec.Forward && in.backlog.Pending() }) {
 		return
 	}
 	for _, in := range t.inputs {
-		if end := min(in.high, in.bound); in.awaitedAhead && len(in.records) > 0 && in.mark.Ahead < end {
+		if end := min(in.high, in.bound); in.awaitedAhead && !in.paused() && len(in.records) > 0 && in.mark.Ahead < end {
 			in.beginAhead(end, false)
 			return
 		}

@@ -59,9 +59,8 @@ type Input struct {
 	after *Input
 	// loadTo is the offset up to which the input goes before all others, or -1 until that is known.
 	loadTo int64
-	// bound is where a bounded run stops. With closes, time ends there.
-	bound  int64
-	closes bool
+	// bound is where a bounded run stops, and last the watermark that it adopts there.
+	bound, last int64
 	// active is the wall-clock time of the last record, or of opening.
 	active int64
 	// early is as in flow.Node.
@@ -90,9 +89,10 @@ func newInput(t *Task, spec plan.Input, part wire.Partition, cfg Config) *Input 
 		in.loadTo = -1
 	}
 	if cfg.Bounds != nil && spec.Writer == nil {
-		in.bound, in.closes = max(cfg.Bounds.Ends[part], in.fed), cfg.Bounds.Close
+		in.bound, in.last = max(cfg.Bounds.Ends[part], in.fed), cfg.Bounds.Last(part)
 	}
-	if cfg.Bounds != nil || !spec.Timed {
+	// A backfill must close nothing that the application it works for has open.
+	if cfg.Bounds != nil || !spec.Timed || t.ws.plan.Parent != nil {
 		in.timing.Idle = 0
 	}
 	if in.mark.Idle = in.mark.Idle && in.timing.Idle > 0; spec.Forward {
@@ -192,32 +192,45 @@ func (in *Input) awaited() bool {
 
 // peek decodes the next record that is not skipped, if there is one.
 func (in *Input) peek() (bool, error) {
+	if !in.decoded && len(in.records) > 0 && in.paused() {
+		return in.peekPaused(), in.failure
+	}
 	for !in.decoded && len(in.records) > 0 {
 		r := &in.records[0]
-		in.begin()
+		if in.begin(); in.skipped(r) {
+			if err := in.passOver(in.setSkippedAside()); err != nil {
+				return false, err
+			}
+			continue
+		}
 		untimed := in.untimed(r)
 		if untimed && len(in.task.inputs) > 1 {
 			in.findTimed()
 		}
 		err := in.decode(r)
-		ok := err == nil
 		if in.turn = in.shownTime(r); untimed {
 			in.turn = min(in.turn, in.timed.time)
 		}
-		if !ok {
-			in.node.Enter()
-			err = in.node.Reject(&in.meta, err)
+		if in.decoded = err == nil; in.decoded {
+			in.task.current = nil
+			break
 		}
+		in.node.Enter()
 		// Decoding has no effects, and neither has a rejection that stops the task.
-		if in.task.current = nil; err != nil {
+		if err := in.passOver(in.node.Reject(&in.meta, err)); err != nil {
 			return false, err
-		}
-		if in.decoded = ok; !ok {
-			in.pop()
-			in.task.changed = true
 		}
 	}
 	return in.decoded, in.failure
+}
+
+// passOver drops the next record, unless err says that the task ends there.
+func (in *Input) passOver(err error) error {
+	if in.task.current = nil; err == nil {
+		in.pop()
+		in.task.changed = true
+	}
+	return err
 }
 
 func (in *Input) decode(r *wire.Record) error {

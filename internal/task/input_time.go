@@ -54,7 +54,7 @@ func (in *Input) findTimed() {
 	// A supply's error is reported when the input comes to it.
 	for run := in.records; len(run) > 0; run, _ = rest.More() {
 		for i := range run {
-			if r := &run[i]; r.Value != nil && in.decode(r) == nil {
+			if r := &run[i]; r.Value != nil && !in.skipped(r) && in.decode(r) == nil {
 				in.timed.offset, in.timed.time = r.Offset, in.shownTime(r)
 				return
 			}
@@ -132,7 +132,7 @@ func (in *Input) follow(watermark, high, now int64) {
 
 // idleAt returns the wall-clock time at which the input will turn idle, or End.
 func (in *Input) idleAt() int64 {
-	if in.timing.Idle == 0 || in.mark.Idle || !in.atEnd() {
+	if in.timing.Idle == 0 || in.mark.Idle || in.paused() || !in.atEnd() {
 		return eventtime.End
 	}
 	return in.active + in.timing.Idle
@@ -157,8 +157,10 @@ func (in *Input) settle() {
 	if m.Early = (serde.Optional[int64]{}); in.early > m.Watermark && in.spec.Writer == nil && in.task.sub.Forwards(in.spec.Node) {
 		m.Early = serde.Some(in.early)
 	}
-	if in.closes && m.Next >= in.bound {
-		m.Watermark, m.LogWatermark = eventtime.End, eventtime.End
+	if m.Next >= in.bound {
+		if m.Watermark = max(m.Watermark, in.last); in.last == eventtime.End {
+			m.LogWatermark = eventtime.End
+		}
 	}
 	if in.end >= 0 || in.Done() {
 		m.Behind = len(in.records) > 0 || !in.Done() && in.fed < in.end

@@ -12,6 +12,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/internal/task/request"
 	"github.com/kappa/kappa/serde"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 	Fresh bool
 	// Sources has the restored contents of each of the sub-topology's stores.
 	Sources []state.Source
+	// Careful is set after an [ErrRedo].
+	Careful bool
 	// MaxRow is the backend's limit on a stored value.
 	MaxRow int
 	// Bounds is nil unless the run is bounded.
@@ -37,7 +40,10 @@ type Config struct {
 func (w *Workspace) Open(cfg Config, now int64) (*Task, error) {
 	defer w.leave()
 	sub := w.plan.Sub(cfg.ID.Sub)
-	t := &Task{ws: w, id: cfg.ID, sub: sub, bounds: cfg.Bounds, now: now, changed: cfg.Fresh, busy: true, lead: lead{slowest: eventtime.Unknown}, lastAside: map[*flow.Node]inputOffset{}}
+	t := &Task{ws: w, id: cfg.ID, sub: sub, bounds: cfg.Bounds, now: now, steering: &request.Steering{}, changed: cfg.Fresh, busy: true, lead: lead{slowest: eventtime.Unknown}, lastAside: map[*flow.Node]inputOffset{}}
+	if cfg.Careful {
+		t.carefulUntil = now + carefulFor
+	}
 	if err := t.open(cfg); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
@@ -66,6 +72,9 @@ func (t *Task) open(cfg Config) error {
 		for _, in := range spec.Inputs {
 			n.inputs = append(n.inputs, nodes[in])
 		}
+		for _, s := range spec.Stores {
+			n.stores = append(n.stores, t.stores[slices.Index(t.sub.Stores, s)])
+		}
 		if spec.Repartition != nil {
 			topic := p.RepartitionTopic(spec.Repartition.Name)
 			n.watermarkID, n.earlyID = progress.WatermarkID(topic), progress.EarlyID(topic)
@@ -83,6 +92,10 @@ func (t *Task) open(cfg Config) error {
 
 	wirings := map[*plan.Node]*plan.Wiring{}
 	for _, spec := range slices.Backward(t.sub.Nodes) {
+		if p.Mutes(spec) {
+			mute(&nodes[spec].Node, spec)
+			continue
+		}
 		w := &plan.Wiring{Node: &nodes[spec].Node, Spec: spec, Plan: p, Sub: t.sub, Outbox: t.ws.outbox}
 		w.Node.Enter()
 		if err := usercode.Do(func() error { return spec.Wire(w) }); err != nil {
@@ -96,13 +109,15 @@ func (t *Task) open(cfg Config) error {
 
 	for spec, part := range p.Inputs(t.sub, t.id.Partition) {
 		in := newInput(t, spec, part, cfg)
-		reader, err := wirings[spec.Node].NewReader(spec)
-		if err != nil {
-			return fmt.Errorf("starting node %q: %w", spec.Node.Name, err)
+		if in.node, in.reader = nodes[spec.Node], (mutedReader{}); !p.Mutes(spec.Node) {
+			var err error
+			if in.reader, err = wirings[spec.Node].NewReader(spec); err != nil {
+				return fmt.Errorf("starting node %q: %w", spec.Node.Name, err)
+			}
 		}
-		in.node, in.reader = nodes[spec.Node], reader
 		in.node.sources, t.inputs = append(in.node.sources, in), append(t.inputs, in)
-		t.changed = t.changed || in.mark.Busy
+		t.changed = t.changed || in.mark.Busy || in.mark.Topology != p.Signature
+		in.mark.Topology = p.Signature
 	}
 	t.linkInputs()
 	t.beginForwarding()

@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // Task is one sub-topology on one partition.
@@ -26,8 +27,11 @@ type Task struct {
 	// asking says that an input has begun to await its upstream.
 	asking bool
 
-	// paused is what Paused reported when the step began.
-	paused bool
+	// leading is what Paused reported when the step began.
+	leading bool
+	// steering is never nil. redriving says that the record being handled is a letter that has been put back.
+	steering  *request.Steering
+	redriving bool
 	// read counts the records that the step has taken from the user's topics.
 	read int
 
@@ -49,7 +53,10 @@ type Task struct {
 	deferrals uint64
 	// lastAside has the input record that each node set aside last.
 	lastAside map[*flow.Node]inputOffset
-	err       error
+	// carefulUntil is a wall-clock time, and trying the node whose change is being tracked.
+	carefulUntil int64
+	trying       *flow.Node
+	err          error
 }
 
 // raise is what the current record has added to a counter.
@@ -61,6 +68,7 @@ type raise struct {
 type node struct {
 	flow.Node
 	inputs []*node
+	stores []*state.Store
 	// sources are the partitions that the node reads, if it does.
 	sources []*Input
 	// These name its times in the task's marks, and are 0 for those that it does not have.
@@ -130,6 +138,7 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 	t.now = now
 	for _, in := range t.inputs {
 		in.fedAt = min(in.fedAt, now)
+		in.followPause()
 	}
 	before := t.effects()
 	defer func() {
@@ -142,8 +151,11 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 			return 0, err
 		}
 	}
-	if t.paused, t.read = t.Paused(), 0; !t.paused && t.pausable() {
+	if t.leading, t.read = t.Paused(), 0; !t.leading && t.pausable() {
 		limit = int(min(int64(limit), t.ws.limits.Lead-t.lead.records()+stepSize))
+	}
+	if in, _, _ := t.Requested(); in != nil {
+		limit = 0
 	}
 	t.findLive()
 	t.ws.beginRun()
@@ -169,17 +181,20 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 	return taken, t.tick()
 }
 
-// findLive leaves out the inputs that have nothing to read. In a paused task it also leaves out the
-// user's topics, unless lookups need the others to keep in step with them.
+// findLive leaves out the inputs that have nothing to read. It also leaves out those that
+// have to wait, unless lookups need the others to keep in step with them.
 func (t *Task) findLive() {
 	t.live = t.live[:0]
 	for _, in := range t.inputs {
 		empty := len(in.records) == 0 && !in.awaited() && in.failure == nil && t.ahead.input != in
-		if waits := t.paused && in.spec.Writer == nil && len(in.lookups) == 0 && !in.table; !empty && !waits {
+		if waits := in.waits() && len(in.lookups) == 0 && !in.table; !empty && !waits {
 			t.live = append(t.live, in)
 		}
 	}
 }
+
+// waits reports that the input is one of the user's topics, and is paused or in a task that is.
+func (in *Input) waits() bool { return in.task.leading && in.spec.Writer == nil || in.paused() }
 
 // take handles one record, if there is one whose turn it is.
 func (t *Task) take() (bool, error) {
@@ -189,7 +204,7 @@ func (t *Task) take() (bool, error) {
 	switch in, err := t.next(); {
 	case err != nil:
 		return false, err
-	case in == nil || t.paused && in.spec.Writer == nil:
+	case in == nil || in.waits():
 	case (len(in.lookups) == 0 || in.mayLookUp()) && (len(in.readers) == 0 || in.mayDelete()):
 		return true, in.deliver()
 	}

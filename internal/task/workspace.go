@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,8 @@ type Workspace struct {
 	outbox *outbox.Outbox
 	cache  *state.Cache
 	tasks  []*Task
+	// steps is the plan's [manifest.Manifest.Steps], once a letter has needed them.
+	steps  []uint32
 	seq    uint64
 	broken bool
 	// spilled says that the host has a part of the next commit's output.
@@ -240,7 +243,7 @@ func (t *Task) seal(now int64, seq uint64) (Sealed, error) {
 		t.owner(t.sub.Stores[i]).Enter()
 		changes, err := store.Seal(seq)
 		if err != nil {
-			return Sealed{}, fmt.Errorf("store %q, partition %d: %w", t.sub.Stores[i].Name, t.id.Partition, err)
+			return Sealed{}, cmp.Or(t.redo(err), fmt.Errorf("store %q, partition %d: %w", t.sub.Stores[i].Name, t.id.Partition, err))
 		}
 		s.Changes = append(s.Changes, changes)
 	}

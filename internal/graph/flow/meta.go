@@ -10,9 +10,9 @@ import (
 // is none: a window's result or a timer's output comes from no one record.
 type Position struct {
 	// Topic is the [TopicID].
-	Topic     uint32
-	Partition int32
-	Offset    int64
+	Topic     uint32 `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
 }
 
 // TopicID is a topic's short name in stored formats. It is never zero.
@@ -44,6 +44,9 @@ type Meta struct {
 	Misplaced bool
 	// Made says that an operator made the record, and not of the one that the task is handling.
 	Made bool
+	// Redriven says that the record is a dead letter that has been put back. Until it has come to the
+	// step that failed, Bound says that only the nodes on its way there get it.
+	Redriven, Bound bool
 }
 
 // At returns the metadata of a record that an operator makes at the given time.

@@ -39,6 +39,12 @@ type Task interface {
 	Recall(*Stored) (outer *Stored)
 	// Fail ends the task, and returns the error to pass up. m may be nil.
 	Fail(node *Node, m *Meta, cause error) error
+	// Careful reports that the task is going over records again, one of which has failed in the midst of a change of
+	// state. That is only ever so if it was when the task was wired.
+	Careful() bool
+	// Try calls change, which applies a record to the node's stores. If the task is careful, and change passes an
+	// [UpdateError] to Fail or leaves a row that cannot be stored, Try undoes it and returns that as the fault.
+	Try(node *Node, change func() error) (fault, err error)
 	// Count adds one to a counter, and takes it back if the task stops at the
 	// record being handled, which the next start will meet again.
 	Count(counter *int64)
@@ -54,6 +60,19 @@ type Task interface {
 	// Err returns what ended the task, if anything has.
 	Err() error
 }
+
+// UpdateError is a failure of the user's code that may have left state half changed. Given to [Task.Fail], it has the
+// task begin again from its last commit, and then be careful.
+type UpdateError struct{ Err error }
+
+func (e UpdateError) Error() string { return e.Err.Error() }
+func (e UpdateError) Unwrap() error { return e.Err }
+
+// PartialError says that a record has had a part of its effect at a node, so that it must not come there again.
+type PartialError struct{ Err error }
+
+func (e PartialError) Error() string { return e.Err.Error() }
+func (e PartialError) Unwrap() error { return e.Err }
 
 // Encode returns a record's key and value as bytes, where nil is a null.
 type Encode func() (key, value []byte, err error)
@@ -94,6 +113,8 @@ type Node struct {
 	Closed serde.Optional[int64]
 	// Strict says that no record may be skipped here.
 	Strict bool
+	// Leads says that the node is on the way of a record that is [Meta.Bound], and Awaits that it is its end.
+	Leads, Awaits bool
 	// Aside is why the record that the node is handling has to be set aside, if it has to. The
 	// port that brought the record sees to that, once the node has returned.
 	Aside error
@@ -113,6 +134,11 @@ type Node struct {
 	// Tick runs what is due by the wall clock, and returns when more will be:
 	// End for never.
 	Tick func(now int64) (next int64, err error)
+	// Put, if set, takes an operator's change to a row of the node's first store, so that it can be passed on. A nil
+	// value deletes the row. It leaves to the task those that it does not handle.
+	Put func(rowKey, value []byte, time int64) (handled bool, err error)
+	// Forget, if set, is called before all rows of one of the user's keys are deleted from any of its stores.
+	Forget func(key []byte, time int64) error
 	// Close ends what the operator has started, and waits for it.
 	Close func()
 

@@ -1,33 +1,63 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kappa/kappa/internal/base/shape"
 )
 
-// Conflicts returns a sentence for each way in which m would misread what an earlier
-// topology has stored.
-func (m *Manifest) Conflicts(earlier *Manifest) []string {
-	var conflicts []string
-	for _, now := range m.Internal {
-		was, ok := earlier.Find(now.Topic)
-		if !ok {
-			continue
+// Conflicts returns a sentence for each way in which t would misread what was written to its topic.
+func (t Internal) Conflicts(was Internal, detailed bool) (conflicts []string) {
+	differ := func(what string, was, now string) {
+		if was != now {
+			conflicts = append(conflicts, what+" "+was+", and would now be "+now)
 		}
-		differ := func(what string, was, now string) {
-			if was != now {
-				conflicts = append(conflicts, what+" "+was+", and would now be "+now)
-			}
+	}
+	subject, kind := t.String(), func(t Internal) string {
+		// A grace period is among its node's settings.
+		text, _, _ := strings.Cut(t.Store, ", grace ")
+		if strings.HasSuffix(t.Store, " over windows") && !strings.HasSuffix(text, " over windows") {
+			text += " over windows"
 		}
-		subject := now.String()
-		differ(subject+" was", fmt.Sprintf("%q", was.Store), fmt.Sprintf("%q", now.Store))
-		if was.Store == now.Store {
-			differ("the layout of "+subject+" was", fmt.Sprint("format ", was.Format), fmt.Sprint("format ", now.Format))
-			differ("the serdes of "+subject+" were", strings.Join(was.Serdes, ", "), strings.Join(now.Serdes, ", "))
+		if detailed {
+			text = strings.TrimSpace(text + " " + t.Mode)
 		}
-		differ("the partitioner of "+subject+" was", was.Partitioner, now.Partitioner)
-		differ("the number of partitions of "+subject+" was", fmt.Sprint(was.Partitions), fmt.Sprint(now.Partitions))
+		return fmt.Sprintf("%q", text)
+	}
+	if differ(subject+" was", kind(was), kind(t)); len(conflicts) == 0 {
+		differ("the layout of "+subject+" was", fmt.Sprint("format ", was.Format), fmt.Sprint("format ", t.Format))
+		differ("the serdes of "+subject+" were", strings.Join(was.Serdes, ", "), strings.Join(t.Serdes, ", "))
+	}
+	if len(conflicts) == 0 {
+		conflicts = ShapeConflicts(subject, was.Shapes, t.Shapes)
+	}
+	return conflicts
+}
+
+// ShapeConflicts compares the shapes of a topic's keys and values.
+func ShapeConflicts(subject string, was, now []shape.Shape) (conflicts []string) {
+	for i := range min(len(was), len(now)) {
+		what, difference := "values", now[i].ValueDifference(was[i])
+		if i == 0 {
+			what, difference = "keys", cmp.Or(now[i].KeyDifference(was[i]), difference)
+		}
+		if difference != "" {
+			conflicts = append(conflicts, fmt.Sprintf("the %s of %s %s", what, subject, difference))
+		}
+	}
+	return conflicts
+}
+
+// Moves returns a sentence for each way in which t would look for keys elsewhere than they were put.
+func (t Internal) Moves(was Internal) (conflicts []string) {
+	if was.Partitioner != t.Partitioner {
+		conflicts = append(conflicts, fmt.Sprintf("the partitioner of %s was %s, and would now be %s", t, was.Partitioner, t.Partitioner))
+	}
+	if was.Partitions != t.Partitions {
+		conflicts = append(conflicts, fmt.Sprintf("the number of partitions of %s was %d, and would now be %d", t, was.Partitions, t.Partitions))
 	}
 	return conflicts
 }
@@ -48,6 +78,7 @@ func (m *Manifest) Gained(earlier *Manifest) []Internal {
 // Inherit adds what an earlier topology made and m has no use for, so that it is still
 // found when the application is reset or deleted.
 func (m *Manifest) Inherit(earlier *Manifest) {
+	m.Backfills = max(m.Backfills, earlier.Backfills)
 	for _, was := range earlier.Internal {
 		if _, ok := m.Find(was.Topic); !ok {
 			was.Retired = true

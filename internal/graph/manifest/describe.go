@@ -3,7 +3,9 @@ package manifest
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
@@ -11,7 +13,10 @@ import (
 
 // Of describes a plan that has been sized.
 func Of(p *plan.Plan) *Manifest {
-	m := &Manifest{Version: version, App: p.App, SetAside: p.SetAsideTopic()}
+	m := &Manifest{Version: version, App: p.App, SetAside: p.SetAsideTopic(), Detailed: true, Accepted: p.Graph.Accepted}
+	if p.Parent != nil {
+		m.Parent = p.Parent.App
+	}
 	var flows []*plan.Flow
 	for _, sub := range p.Subs {
 		if !slices.Contains(flows, sub.Flow) {
@@ -23,6 +28,7 @@ func Of(p *plan.Plan) *Manifest {
 	for i, n := range p.Graph.Nodes {
 		index[n] = i
 		node := Node{Name: n.Name, Kind: n.Kind, Sub: slices.Index(p.Subs, p.SubOf(n)), Globals: n.Globals, Timed: n.Timed, Caveat: caveats[n]}
+		node.Settings, node.Deadline, node.Shapes = settingsOf(n), n.Deadline, shapesOf(n.SinkSerdes)
 		switch {
 		case n.Source != nil && n.Source.Repartition != nil:
 			node.Reads = p.RepartitionTopic(n.Source.Repartition.Name)
@@ -52,7 +58,35 @@ func Of(p *plan.Plan) *Manifest {
 	if topic := p.Graph.DeadLetters; topic != "" {
 		m.addOutput(Output{Topic: p.OutputTopic(topic), DeadLetters: true, Owned: p.Version != ""})
 	}
+	m.Signature = m.sign()
 	return m
+}
+
+// settingsOf adds to a node's own how the sources before it tell the time, if it acts on that.
+func settingsOf(n *plan.Node) []string {
+	var timing []string
+	n.Upstream(func(up *plan.Node) bool {
+		switch s := up.Source; {
+		case s == nil || !n.Timed:
+		case s.ProcessingTime:
+			timing = append(timing, "on the processing time of "+s.Topic)
+		case s.Extracted:
+			timing = append(timing, "on the event times in the values of "+s.Topic)
+		}
+		if s := up.Source; s != nil && n.Closes && s.DelayStated {
+			timing = append(timing, fmt.Sprintf("%s delayed by %s", s.Topic, time.Duration(s.Delay)*time.Millisecond))
+		}
+		return false
+	})
+	slices.Sort(timing)
+	return slices.Concat(n.Settings, timing)
+}
+
+func shapesOf(serdes []storespec.Named) (shapes []shape.Shape) {
+	for _, s := range serdes {
+		shapes = append(shapes, shape.Of(s))
+	}
+	return shapes
 }
 
 func (m *Manifest) addSub(p *plan.Plan, sub *plan.Sub, flow int) {
@@ -95,7 +129,7 @@ func carrier(p *plan.Plan, sub *plan.Sub, in plan.Input) Internal {
 	source := in.Node.Source
 	t := Internal{Topic: in.Topic, Name: source.Topic, Forward: in.Forward, Partitions: p.Partitions[in.Topic], Serdes: []string{}, Sub: sub.ID}
 	if r := source.Repartition; r != nil {
-		t.Name, t.Serdes, t.Partitioner = r.Name, r.Serdes, r.Partitioner
+		t.Name, t.Serdes, t.Shapes, t.Partitioner = r.Name, storespec.Names(r.Serdes...), shapesOf(r.Serdes), r.Partitioner
 	}
 	t.Hash, t.Suffix = p.Partitioner(in.Node).Name(), plan.WindowSuffix(source.Keys[0])
 	if pl := p.PlacementOf(in.Node); pl != nil {
@@ -107,7 +141,7 @@ func carrier(p *plan.Plan, sub *plan.Sub, in plan.Input) Internal {
 func changelog(p *plan.Plan, sub *plan.Sub, store *storespec.Spec) Internal {
 	t := Internal{
 		Topic: p.ChangelogTopic(store.Name), Name: store.Name, Store: store.Kind, Format: rowFormat, Partitions: sub.Tasks, Serdes: store.Serdes, Sub: sub.ID,
-		Placed: Placed{Layout: store.KeyLayout},
+		Shapes: shapesOf(store.Holds), Mode: store.Mode, Placed: Placed{Layout: store.KeyLayout},
 	}
 	if pl := sub.PlacementOfStore(store); pl != nil && store.KeyLayout != rowkey.EveryTask {
 		suffix, same := pl.Suffix(store)

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kappa/kappa/internal/base/shape"
+	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/rowkey"
 )
 
@@ -32,7 +34,35 @@ type Manifest struct {
 	Outputs []Output `json:"outputs,omitempty"`
 	// SetAside is the topic of the records that could have no effect.
 	SetAside string `json:"setAside,omitempty"`
+	// Detailed says that it has settings, modes and shapes, which an early release left out.
+	Detailed bool `json:"detailed,omitempty"`
+	// Signature is equal for topologies that keep the same state in the same way. It is 0 for one that keeps none.
+	Signature uint32 `json:"signature,omitempty"`
+	// Accepted has the reasons that the topology gives for its changes, by name.
+	Accepted map[string]string `json:"accepted,omitempty"`
+	// Backfill is the one that its deployment has begun, which may be over. Backfills counts all that there have been.
+	Backfill  *Backfill `json:"backfill,omitempty"`
+	Backfills int       `json:"backfills,omitempty"`
+	// Parent is set in a backfill's own description, and is the application that it works for.
+	Parent string `json:"parent,omitempty"`
 }
+
+// Backfill is the filling of new stores and output tables from their sources' history.
+type Backfill struct {
+	// ID is that of the application which does it.
+	ID      string   `json:"id"`
+	Stores  []string `json:"stores,omitempty"`
+	Outputs []string `json:"outputs,omitempty"`
+	// Kept has the outputs that wait for it and have had their history. "" stands for the topics that are chosen record by record.
+	Kept []string `json:"kept,omitempty"`
+	// Known has the [Manifest.Steps] that the earlier topology ran.
+	Known []uint32 `json:"known,omitempty"`
+	// Partial says that the user has accepted the loss of some history.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Names returns what is filled.
+func (b *Backfill) Names() []string { return slices.Concat(b.Stores, b.Outputs) }
 
 // Node is an operator.
 type Node struct {
@@ -46,10 +76,15 @@ type Node struct {
 	// Reads and Writes are topics, the user's or repartitions.
 	Reads string `json:"reads,omitempty"`
 	// Pattern is set if it reads every topic that matches. Reads then only names it.
-	Pattern string   `json:"pattern,omitempty"`
-	Writes  string   `json:"writes,omitempty"`
-	Globals []string `json:"globals,omitempty"`
-	Stores  []string `json:"stores,omitempty"`
+	Pattern string `json:"pattern,omitempty"`
+	Writes  string `json:"writes,omitempty"`
+	// Shapes has those of the keys and values of a table that it writes.
+	Shapes  []shape.Shape `json:"shapes,omitempty"`
+	Globals []string      `json:"globals,omitempty"`
+	Stores  []string      `json:"stores,omitempty"`
+	// Settings and Deadline are as in [plan.Node].
+	Settings []string       `json:"settings,omitempty"`
+	Deadline *plan.Deadline `json:"deadline,omitempty"`
 	// Timed says that it acts on watermarks.
 	Timed bool `json:"timed,omitempty"`
 	// Caveat says why a replay may differ at this node, if it may.
@@ -99,6 +134,9 @@ type Internal struct {
 	Format int `json:"format,omitempty"`
 	// Serdes has the names of those that wrote it, the keys' first.
 	Serdes []string `json:"serdes"`
+	// Shapes has those of the user's types in it, in the same order. Mode is a store's.
+	Shapes []shape.Shape `json:"shapes,omitempty"`
+	Mode   string        `json:"mode,omitempty"`
 	// Partitioner is a repartition's.
 	Partitioner string `json:"partitioner,omitempty"`
 	Forward     bool   `json:"forward,omitempty"`

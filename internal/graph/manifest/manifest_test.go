@@ -17,13 +17,13 @@ func TestEveryChangeOfMeaningIsAConflict(t *testing.T) {
 	was := manifest.Internal{Topic: "t", Name: "r", Partitions: 4, Serdes: []string{"string", "json"}, Partitioner: "murmur2", Sub: "a"}
 	now := was
 	now.Sub = "b"
-	assert.Empty(t, with(now).Conflicts(with(was)))
+	assert.Empty(t, append(now.Conflicts(was, true), now.Moves(was)...))
 	now.Partitions, now.Serdes, now.Partitioner = 8, []string{"string", "avro"}, "fnv"
 	assert.Equal(t, []string{
 		`the serdes of repartition "r" were string, json, and would now be string, avro`,
 		`the partitioner of repartition "r" was murmur2, and would now be fnv`,
 		`the number of partitions of repartition "r" was 4, and would now be 8`,
-	}, with(now).Conflicts(with(was)))
+	}, append(now.Conflicts(was, true), now.Moves(was)...))
 }
 
 func TestRetiredTopicsAreRememberedWithTheirMeaning(t *testing.T) {
@@ -36,7 +36,7 @@ func TestRetiredTopicsAreRememberedWithTheirMeaning(t *testing.T) {
 	assert.Len(t, first.Gained(second), 1)
 
 	store.Store = "session"
-	assert.Len(t, with(store).Conflicts(second), 1)
+	assert.Len(t, store.Conflicts(second.Internal[0], true), 1)
 }
 
 func TestDecodeRefusesWhatItCannotTrust(t *testing.T) {

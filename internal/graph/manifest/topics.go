@@ -1,6 +1,11 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/kappa/kappa/internal/kafka/wire"
+)
 
 // Sources returns the user's topics that tasks read.
 func (m *Manifest) Sources() (topics []string) {
@@ -54,4 +59,38 @@ func (m *Manifest) ForwardOf(in Input) (Internal, bool) {
 		return m.Internal[i], true
 	}
 	return Internal{}, false
+}
+
+// LetterTopics returns those of the dead letters and of the records that are set aside.
+func (m *Manifest) LetterTopics() (topics []string) {
+	for _, out := range m.Outputs {
+		if out.DeadLetters {
+			topics = append(topics, out.Topic)
+		}
+	}
+	if m.SetAside != "" {
+		topics = append(topics, m.SetAside)
+	}
+	return topics
+}
+
+// Durable returns the name after which a store's changelog is named.
+func (m *Manifest) Durable(t Internal) string {
+	return strings.TrimSuffix(strings.TrimPrefix(t.Topic, m.App+"-"), "-changelog")
+}
+
+// InputPartitions returns every partition that a task reads.
+func (m *Manifest) InputPartitions() (parts []wire.Partition) {
+	for _, sub := range m.Subs {
+		for _, in := range sub.Inputs {
+			parts = append(parts, wire.Partitions(in.Topic, in.Partitions)...)
+		}
+	}
+	return parts
+}
+
+// SourcePartitions returns those of the user's topics.
+func (m *Manifest) SourcePartitions() []wire.Partition {
+	sources := m.Sources()
+	return slices.DeleteFunc(m.InputPartitions(), func(p wire.Partition) bool { return !slices.Contains(sources, p.Topic) })
 }

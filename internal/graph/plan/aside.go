@@ -17,6 +17,9 @@ func (s *Stream[K, V]) Into(n *Node) {
 	if n.encoders == nil {
 		n.encoders = map[any]encoder{}
 	}
+	if s.Port.Side != "" {
+		n.Settings = append(n.Settings, "of "+s.Port.Side)
+	}
 	if s.Assumed {
 		n.assumed = append(n.assumed, s.Port.Node)
 	}

@@ -27,16 +27,21 @@ func (p *Plan) faults() []error {
 	if g.DeadLetters != "" {
 		errs = append(errs, CheckName("the dead-letter topic", g.DeadLetters))
 	}
+	errs = append(errs, g.checkChanges())
 	stores := map[string]*storespec.Spec{}
 	for _, n := range g.Nodes {
 		if n.Source != nil {
 			report(n, p.checkInput(n.Source))
+		}
+		if n.Repartition != nil {
+			report(n, n.checkSerdes(n.Repartition.Serdes, false))
 		}
 		for _, s := range n.Stores {
 			switch other := stores[s.Name]; {
 			case other == nil:
 				stores[s.Name] = s
 				report(n, errors.Join(s.Faults...))
+				report(n, n.checkSerdes(s.Holds, s.OwnKeys))
 				report(n, cmp.Or(CheckName("store", s.Name), CheckName("its changelog", p.ChangelogTopic(s.Name))))
 			case other != s:
 				report(n, fmt.Errorf("another store is also named %q; give each its own name", s.Name))

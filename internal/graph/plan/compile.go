@@ -25,6 +25,17 @@ type Plan struct {
 	// once [Plan.Size] has run.
 	Partitions map[string]int32
 
+	// Signature is equal for plans that may take turns on a task. It is set before any opens.
+	Signature uint32
+	// Parent is set for a backfill, and is the plan whose stores it fills.
+	Parent *Plan
+
+	// filled has the stores that a backfill has yet to fill, and muted the nodes that wait for it.
+	filled map[string]bool
+	muted  map[*Node]bool
+	// repeated has, in a backfill, the nodes that have met its records before.
+	repeated map[*Node]bool
+
 	subOf  map[*Node]*Sub
 	topics map[uint32]string
 	shared sync.Map

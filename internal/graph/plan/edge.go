@@ -131,12 +131,16 @@ type Table[K, V any] struct {
 	// then has no value, and is valid if there may have been one. Store adds that store.
 	Stored *bool
 	Store  func()
+	// Optional names that store.
+	Optional string
 	// View returns a reader in the task of the given node. It is nil if there are no rows to read.
 	View func(*flow.Node) (*flow.View[K, V], error)
 	// First is nil where lookups see no row before its time.
 	First *FirstRows[K, V]
-	// Rows is nil for a table that has no store of its own.
+	// Rows is nil for a table whose rows cannot be read from one store. That store may be optional.
 	Rows *Rows[K, V]
+	// Name is the one that the user has given it for queries.
+	Name string
 }
 
 // FirstRows lets a lookup that comes before all of a key's records see the first of them.
@@ -156,14 +160,23 @@ func (t *Table[K, V]) Materialize() {
 	}
 }
 
-// NeedOld makes sure that the table's changes have their old values.
-func (t *Table[K, V]) NeedOld() {
-	*t.WantOld = true
+// NeededBy makes sure that the table's rows are kept, for a node that cannot run without them.
+func (t *Table[K, V]) NeededBy(n *Node) {
 	t.Materialize()
+	n.needs = append(n.needs, t.Optional)
 }
 
-// HasOld reports, once the graph is complete, whether they have.
-func (t *Table[K, V]) HasOld() bool { return *t.WantOld && *t.Stored }
+// NeedOld makes sure that the table's changes come to a node with their old values.
+func (t *Table[K, V]) NeedOld(n *Node) {
+	*t.WantOld = true
+	t.NeededBy(n)
+}
+
+// StoredIn reports whether a plan runs with the table's rows.
+func (t *Table[K, V]) StoredIn(p *Plan) bool { return *t.Stored && !p.Fills(t.Optional) }
+
+// HasOld reports whether the table's changes have their old values.
+func (t *Table[K, V]) HasOld(p *Plan) bool { return *t.WantOld && t.StoredIn(p) }
 
 // Rows says how to read a table out of its store.
 type Rows[K, V any] struct {
@@ -172,4 +185,9 @@ type Rows[K, V any] struct {
 	Prefix string
 	// Decode parses a row's whole key and its value.
 	Decode func(changelog string, key, value []byte) (K, V, error)
+	// Steps has the kinds of those that derive the table from the store's own. Decode may then return [ErrNoRow].
+	Steps []string
 }
+
+// ErrNoRow says that a stored row is none of a derived table's.
+var ErrNoRow = errors.New("the row is filtered out")

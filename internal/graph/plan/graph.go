@@ -2,9 +2,11 @@ package plan
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
@@ -19,6 +21,8 @@ type Graph struct {
 	// unset.
 	OnBadRecord func(*processor.RecordError) processor.Action
 	DeadLetters string
+	Changes
+	Views []View
 
 	faults   []fault
 	globals  map[string]globalKeys
@@ -64,8 +68,9 @@ type Node struct {
 	Source *Source
 	// Sink is the user's topic that the node writes, if it is always the same.
 	Sink string
-	// SinksTable says that it writes a table's changes there.
+	// SinksTable says that it writes a table's changes there, with SinkSerdes.
 	SinksTable bool
+	SinkSerdes []storespec.Named
 	// Repartition is the internal topic that the node writes, if any.
 	Repartition *Repartition
 	// Timed says that the node acts on watermarks.
@@ -77,13 +82,42 @@ type Node struct {
 	// Caveat says why a replay may change the node's output although its input
 	// stays the same.
 	Caveat string
+	// Settings has the options that its output depends on, for people to read.
+	Settings []string
+	// Deadline is set on a node that closes.
+	Deadline *Deadline
 	// Wire builds the operator for one task. A node's consumers are wired first.
 	Wire func(*Wiring) error
 
 	// encoders has an entry for each port that it consumes.
 	encoders map[any]encoder
+	// needs has the stores of other nodes without which it cannot run.
+	needs []string
+	// made has the types of which the user's functions make values here.
+	made []reflect.Type
 	// assumed are the inputs whose records the user has promised to be at their keys' tasks.
 	assumed []*Node
+}
+
+// Deadline says when a record is late at a node. Its latest window starts at a multiple of Advance and lasts at most
+// Size, if it has windows that are known beforehand.
+type Deadline struct {
+	Advance int64 `json:"advance,omitempty"`
+	Size    int64 `json:"size,omitempty"`
+	Grace   int64 `json:"grace,omitempty"`
+}
+
+// Of returns the highest origin that a record of time t may have.
+func (d Deadline) Of(t int64) int64 {
+	if d.Size > 0 {
+		t += d.Size - 1 - t%d.Advance
+	}
+	return t + d.Grace
+}
+
+// Set notes one of the node's settings that is a duration in milliseconds.
+func (n *Node) Set(name string, millis int64) {
+	n.Settings = append(n.Settings, fmt.Sprintf("%s %s", name, time.Duration(millis)*time.Millisecond))
 }
 
 // Source is how a node reads its topic.
@@ -104,8 +138,8 @@ type Source struct {
 	Table, First bool
 	// UntimedNulls says that event times come from the values, and that a tombstone has none.
 	UntimedNulls bool
-	// ProcessingTime says that they come from the wall clock.
-	ProcessingTime bool
+	// ProcessingTime says that they come from the wall clock, and Extracted that they come from the values.
+	ProcessingTime, Extracted bool
 	// SkipLost goes on from the log's start if retention has removed unread records.
 	SkipLost bool
 }
@@ -145,8 +179,8 @@ type Repartition struct {
 	// KeepWritten has it carry the records' Kafka timestamps.
 	KeepWritten    bool
 	Writer, Reader *Node
-	// Serdes and Partitioner are the names of those that write it.
-	Serdes      []string
+	// Serdes write it, the keys' first, and Partitioner is the name of the one that places them.
+	Serdes      []storespec.Named
 	Partitioner string
 }
 
@@ -202,7 +236,7 @@ func (n *Node) Require(present bool, what string) {
 
 // AddStore gives the node a store of its own, whose rows the serdes write, the keys' first.
 func (n *Node) AddStore(name, kind string, layout rowkey.Layout, serdes ...storespec.Named) {
-	n.Stores = append(n.Stores, &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(serdes...), Keys: serdes[0], KeyLayout: layout})
+	n.Stores = append(n.Stores, &storespec.Spec{Name: name, Kind: kind, Serdes: storespec.Names(serdes...), Holds: serdes, Keys: serdes[0], KeyLayout: layout})
 }
 
 // Read makes n a reader of the table that other computes.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -16,12 +17,12 @@ func (p *Plan) HasPatterns() bool {
 }
 
 // reserved matches the names of Kafka's own topics, and of those that kappa makes for any application.
-var reserved = regexp.MustCompile(`^__|-(changelog|repartition|forward|rescale|control|set-aside|sink-positions)$`)
+var reserved = regexp.MustCompile(`^__|-(changelog|repartition|forward|rescale|control|kappa-requests|set-aside|sink-positions)$`)
 
 // Matching returns, in order, those of a cluster's topics that some pattern takes. It takes no
 // internal topic, and none that the topology writes.
 func (p *Plan) Matching(topics iter.Seq[string]) (matched []string) {
-	written := p.OutputTopics()
+	written := cmp.Or(p.Parent, p).OutputTopics()
 	for _, topic := range written {
 		written = append(written, p.OutputTopic(topic))
 	}

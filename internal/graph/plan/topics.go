@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,7 +9,9 @@ import (
 )
 
 // RepartitionTopic returns the topic of the named repartition.
-func (p *Plan) RepartitionTopic(name string) string { return p.App + "-" + name + "-repartition" }
+func (p *Plan) RepartitionTopic(name string) string {
+	return p.App + "-" + p.Graph.Durable(name) + "-repartition"
+}
 
 // ForwardTopic returns the topic that takes a source's records to the tasks of their keys.
 func (p *Plan) ForwardTopic(source string) string {
@@ -19,10 +22,27 @@ func (p *Plan) ForwardTopic(source string) string {
 }
 
 // ChangelogTopic returns the topic that mirrors the named store.
-func (p *Plan) ChangelogTopic(store string) string { return p.App + "-" + store + "-changelog" }
+func (p *Plan) ChangelogTopic(store string) string {
+	if p.Parent != nil && p.Parent.Fills(store) {
+		p = p.Parent
+	}
+	return p.App + "-" + p.Graph.Durable(store) + "-changelog"
+}
+
+// InputTopic returns the name that an input has in this plan. It may be that of a backfill's.
+func (p *Plan) InputTopic(in Input) string {
+	switch source := in.Node.Source; {
+	case in.Forward:
+		return p.ForwardTopic(source.Topic)
+	case source.Repartition != nil:
+		return p.RepartitionTopic(source.Repartition.Name)
+	default:
+		return in.Topic
+	}
+}
 
 // SetAsideTopic returns the topic that keeps the records which could have no effect.
-func (p *Plan) SetAsideTopic() string { return p.App + "-set-aside" }
+func (p *Plan) SetAsideTopic() string { return cmp.Or(p.Parent, p).App + "-set-aside" }
 
 // OutputTopic returns where records go that the topology writes to one of the user's topics.
 func (p *Plan) OutputTopic(topic string) string {
@@ -35,11 +55,16 @@ func (p *Plan) OutputTopic(topic string) string {
 // TopicName returns the input topic with the given [flow.TopicID], or "".
 func (p *Plan) TopicName(id uint32) string { return p.topics[id] }
 
-// GlobalTopics lists the topics of the global tables that some node reads.
+// GlobalTopics lists the topics of the global tables that some node or query reads.
 func (p *Plan) GlobalTopics() []string {
 	var topics []string
 	for _, n := range p.Graph.Nodes {
 		topics = append(topics, n.Globals...)
+	}
+	for _, v := range p.Graph.Views {
+		if v.Global != "" && p.Parent == nil {
+			topics = append(topics, v.Global)
+		}
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)

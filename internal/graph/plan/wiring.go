@@ -41,7 +41,11 @@ type Forwarder interface {
 }
 
 // Port is one of a node's typed outputs. Its address is its identity.
-type Port[K, V any] struct{ Node *Node }
+type Port[K, V any] struct {
+	Node *Node
+	// Side names any output but the node's main one.
+	Side string
+}
 
 // consumers are a port's in one task. They are kept without their types, so that less is compiled for each.
 type consumers struct{ all []consumer }
@@ -123,11 +127,15 @@ func sender[K, V any](p *Port[K, V], w *Wiring, returnTo *flow.Node) flow.Emit[K
 	}
 	sent := &w.Node.Counts[flow.Sent]
 	return func(k K, v V, m *flow.Meta) (err error) {
-		if m.Ahead {
-			return sendAhead(all, k, v, m)
+		to := all
+		if m.Ahead || m.Bound {
+			if m.Ahead {
+				return sendAhead(all, k, v, m)
+			}
+			to, m = onItsWay(all, m)
 		}
 		*sent++
-		for _, c := range all {
+		for _, c := range to {
 			c.node.Enter()
 			c.node.Counts[flow.Received]++
 			if m.NullValue && !c.wiring.Spec.PassesNulls {
@@ -159,4 +167,16 @@ func sendAhead[K, V any](all []receiver[K, V], k K, v V, m *flow.Meta) (err erro
 		}
 	}
 	return err
+}
+
+// onItsWay returns the consumer that leads a record to the step which it is bound for, if there is one, and what it gets.
+func onItsWay[K, V any](all []receiver[K, V], m *flow.Meta) ([]receiver[K, V], *flow.Meta) {
+	for i, c := range all {
+		if c.node.Leads {
+			next := *m
+			next.Bound = !c.node.Awaits
+			return all[i : i+1], &next
+		}
+	}
+	return nil, m
 }

@@ -10,8 +10,14 @@ type Spec struct {
 	Name string
 	// Kind says what the rows are, for the topology's description.
 	Kind string
+	// Mode is whatever else a later deployment has to keep, as words that follow Kind.
+	Mode string
+	// Lifetime is how long a processor's entries are kept, in milliseconds, or 0.
+	Lifetime int64
 	// Serdes has the names of those that write its rows, the keys' first.
 	Serdes []string
+	// Holds has the serdes of all the user's types in its rows, in the same order.
+	Holds []Named
 	// Keys is the first of those serdes, and KeyLayout says where the rows have what it writes.
 	Keys      Named
 	KeyLayout rowkey.Layout
@@ -44,6 +50,11 @@ const ExpiryKind = "expiry index"
 
 // PartitionsKind is the Kind of the store in which a table keeps where its rows were written.
 const PartitionsKind = "partitions of rows"
+
+// Auxiliary reports whether a store of the given kind and layout is right although it has begun empty.
+func Auxiliary(kind string, layout rowkey.Layout) bool {
+	return kind == FirstRowsKind || kind == PartitionsKind || layout == rowkey.EveryTask
+}
 
 // Named is a serde of any type.
 type Named = interface{ Name() string }

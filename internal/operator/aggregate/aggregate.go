@@ -32,7 +32,7 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 			return err
 		}
 		f := &Folder[V, A]{Fold: fold, Values: rows.Values}
-		add := func(k K, v V, m *flow.Meta) error {
+		var add flow.Emit[K, V] = func(k K, v V, m *flow.Meta) error {
 			key, ok, err := rows.EncodeKey(k, m)
 			if !ok {
 				return err
@@ -46,10 +46,14 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 			}
 			return rows.Check(m, err)
 		}
+		if fold.Starts == nil {
+			// A table's change is never passed over, since its next takes it out again.
+			add = operator.Undoing(w.Node, add)
+		}
 		in.Port.AttachWith(w, plan.Traits{Blind: fold.Blind, Forgetful: rows.Keys.Plain(), Foresee: operator.ForeseeKeys(rows.Rows, "")}, add)
 		if combiner != nil {
 			f.Substitute = &Substitute{}
-			operator.OfferMerger(name, operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
+			operator.OfferMerger(n.Graph.Durable(name), operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
 				return f.Substitute.With(c.Aggregate, func() error { return add(k, *new(V), m) })
 			}})
 		}

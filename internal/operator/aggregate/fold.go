@@ -35,6 +35,7 @@ func FoldNode[K, In, V, A any](in *plan.Stream[K, In], name string, fold *Fold[V
 	n.Name = name
 	n.Fault(fold.Fault)
 	n.AddStore(name, storeKind, layout, in.Keys, fold.Serde)
+	n.Makes(fold.Serde)
 	operator.RequireKeys(n, in)
 	return n
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -16,13 +17,14 @@ import (
 // makes one record, so that the aggregate never shows it missing. One that moves makes a
 // retraction and then an addition.
 func Regroup[K, V, K2, V2 any](in *plan.Table[K, V], name string, keys serde.Serde[K2], values serde.Serde[V2], fn func(K, V) (K2, V2)) *plan.Stream[K2, flow.Change[V2]] {
-	in.NeedOld()
 	n := in.Changes.Next("group-by")
+	in.NeedOld(n)
 	n.Name = name
 	n.Require(fn != nil, "its function")
 	n.Require(values != nil, "its value serde")
 	out := plan.Derive[K2, flow.Change[V2]](in.Changes, n)
 	out.Keys, out.Values = keys, changeSerde[V2]{values}
+	n.Makes(keys, values)
 	n.Wire = func(w *plan.Wiring) error {
 		codec, emit := flow.NewCodec(w.Node, keys, w.Plan.RepartitionTopic(name), true), out.Port.Emit(w)
 		var oldBytes, newBytes []byte
@@ -96,6 +98,8 @@ func Retracting[V, A any](kind string, s serde.Serde[A], first func(V) A, add, r
 type changeSerde[V any] struct{ values serde.Serde[V] }
 
 func (s changeSerde[V]) Name() string { return operator.WrapperName("change", s.values) }
+
+func (s changeSerde[V]) Shape() shape.Shape { return shape.Of(s.values) }
 
 func (s changeSerde[V]) Append(ctx *serde.Context, dst []byte, c flow.Change[V]) ([]byte, error) {
 	dst, err := operator.AppendOptional(ctx, dst, s.values, c.Old)

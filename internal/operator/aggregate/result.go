@@ -29,7 +29,7 @@ func Conclude[K, A, R any](in *plan.Table[K, A], values serde.Serde[R], result f
 	}
 	fold := n.Wire
 	n.Wire = func(w *plan.Wiring) error {
-		emit, wantOld := out.Changes.Port.Emit(w), in.HasOld()
+		emit, wantOld := out.Changes.Port.Emit(w), in.HasOld(w.Plan)
 		in.Changes.Port.Attach(w, func(k K, c flow.Change[A], m *flow.Meta) (err error) {
 			// The change has not left the node yet.
 			w.Node.Counts[flow.Sent]--

@@ -38,6 +38,7 @@ func AsOf[K, V, R, Out any](in *plan.Stream[K, V], table *table.Versioned[K, R],
 	in = topicio.Align(in, topicio.LayoutOf(table.Stream), name, j.KeepLeft)
 	n := topicio.JoinNode("as-of-join", name, in, table.Stream, j.Combine != nil)
 	rule := operator.Closing(n, table.History, 0, in.Lag)
+	j.describe(n)
 	n.AddStore(name, "versions, and records that wait for them", rowkey.AsOf, keys, in.Values, table.Values)
 	operator.RequireValues(n, in)
 	out := plan.Derive[K, Out](in, n)
@@ -101,7 +102,7 @@ func (o *asOf[K, V, R, Out]) version(k K, v serde.Optional[R], m *flow.Meta) err
 		}
 	}
 	if origin > t+o.disorder {
-		o.Node.SetAside(flow.PartlyLate, operator.LateError("the version is kept, but records up to its partition's watermark are joined without it", m, t+o.disorder))
+		o.Node.SetAside(flow.PartlyLate, flow.PartialError{Err: operator.LateError("the version is kept, but records up to its partition's watermark are joined without it", m, t+o.disorder)})
 	}
 	o.rowKey = operator.AppendSource(state.AppendTime(o.locate(key, t), origin), m.Source)
 	o.versions.Put(o.rowKey, t, v)

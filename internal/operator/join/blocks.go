@@ -72,9 +72,14 @@ func openBlocks(store *state.Store, side string) (_ *blocks, err error) {
 	if l.rows, err = state.NewSection[struct{}](store, l.tag, state.Nothing{}); err != nil {
 		return nil, err
 	}
+	return l, l.load()
+}
+
+// load indexes the blocks that have rows.
+func (l *blocks) load() error {
 	for row, err := range l.rows.Scan("", "", false) {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		l.open.serial = binary.BigEndian.Uint64([]byte(row.Key()[len(l.tag):]))
 		value, err := l.rows.Bytes(row)
@@ -85,11 +90,11 @@ func openBlocks(store *state.Store, side string) (_ *blocks, err error) {
 			}
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		l.closed, l.open = append(l.closed, l.open), block{serial: l.open.serial + 1}
 	}
-	return l, nil
+	return nil
 }
 
 func (l *blocks) rowKey(serial uint64) []byte {

@@ -33,6 +33,7 @@ func Foreign[K, L, F, R, Out any](left *plan.Table[K, L], right *plan.Table[F, R
 
 	subscribe := left.Changes.Next("foreign-key-subscribe")
 	subscribe.Name = name + "-left"
+	j.describe(subscribe)
 	subscribe.AddStore(name+"-left", "left rows of a foreign-key join", rowkey.Referrers, keys, foreignKeys, left.Values, right.Values)
 	subscribe.Require(foreignKey != nil, "its foreign-key function")
 	subscribe.Require(j.Combine != nil, "its joiner")

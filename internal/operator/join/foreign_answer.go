@@ -19,7 +19,7 @@ const tagSubscription = "s"
 // answer is the right side of a foreign-key join.
 func answer[F, R any](requests *plan.Stream[F, request], right *plan.Table[F, R], name string) *plan.Stream[int32, reply[R]] {
 	n := topicio.JoinNode("foreign-key-answer", name, requests, right.Changes, true)
-	n.AddStore(name, "right rows of a foreign-key join, and subscriptions", rowkey.Referred, right.Changes.Keys, right.Values)
+	n.AddStore(name, "right rows of a foreign-key join, and subscriptions", rowkey.Referred, right.Changes.Keys, operator.KeepingNulls(right.Values))
 	out := plan.Derive[int32, reply[R]](requests, n)
 	out.Keys, out.Values, out.Partitioner, out.Lag = serde.Int32(), replySerde[R]{right.Values}, plan.ToTask, max(requests.Lag, right.Changes.Lag)
 	n.Wire = func(w *plan.Wiring) (err error) {

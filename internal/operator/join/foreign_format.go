@@ -3,6 +3,7 @@ package join
 import (
 	"fmt"
 
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state/backend"
 	"github.com/kappa/kappa/serde"
@@ -83,6 +84,8 @@ type reply[R any] struct {
 type replySerde[R any] struct{ values serde.Serde[R] }
 
 func (s replySerde[R]) Name() string { return operator.WrapperName("reply", s.values) }
+
+func (s replySerde[R]) Shape() shape.Shape { return shape.Of(s.values) }
 
 func (s replySerde[R]) Append(ctx *serde.Context, dst []byte, a reply[R]) ([]byte, error) {
 	return operator.AppendOptional(ctx, operator.AppendNumber(operator.AppendNumber(operator.AppendField(dst, a.key), a.ticket), a.time), s.values, a.value)

@@ -24,7 +24,9 @@ func Table[K, V, R, Out any](in *plan.Stream[K, V], table *plan.Table[K, R], nam
 	n := out.Port.Node
 	n.Caveat = "it sees the table as it is when a record arrives; join a versioned table instead"
 	operator.Read(n, table)
-	KeepFirstRows(table)
+	if KeepFirstRows(table); table.First == nil {
+		n.Settings = append(n.Settings, "in strict order")
+	}
 	if out.Keys == nil {
 		out.Keys = table.Changes.Keys
 	}
@@ -51,6 +53,7 @@ func lookUpEach[K, V, G, R, Out any](in *plan.Stream[K, V], name string, key fun
 ) *plan.Stream[K, Out] {
 	n := in.Next("lookup")
 	n.Name = cmp.Or(name, n.Name)
+	j.describe(n)
 	n.Require(j.Combine != nil, "its joiner")
 	out := plan.Derive[K, Out](in, n)
 	out.Keys = in.Keys

@@ -109,6 +109,9 @@ func Streams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R]
 			o.shared.Close(o.queue)
 			return errors.Join(l.blocks.close(), r.blocks.close())
 		}
+		w.Node.Forget = func(key []byte, _ int64) error {
+			return errors.Join(w.Node.Flush(), l.blocks.forget(string(key)), r.blocks.forget(string(key)), forgetExpiries(o.queue, string(key)))
+		}
 		var err error
 		o.queue, err = state.NewQueue(o.Store, tagUnmatchable, state.Text{})
 		return errors.Join(err, o.matched.open(o.Store), l.open(o.Store), r.open(o.Store))

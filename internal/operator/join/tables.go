@@ -21,6 +21,15 @@ type Joiner[K, L, R, Out any] struct {
 	Combine func(K, serde.Optional[L], serde.Optional[R]) Out
 }
 
+// describe notes which sides have a result without a partner.
+func (j *Joiner[K, L, R, Out]) describe(n *plan.Node) {
+	if j.KeepRight {
+		n.Settings = append(n.Settings, "outer")
+	} else if j.KeepLeft {
+		n.Settings = append(n.Settings, "left")
+	}
+}
+
 // Inner returns the join that needs both sides.
 func Inner[K, L, R, Out any](fn func(K, L, R) Out) (j Joiner[K, L, R, Out]) {
 	if fn != nil {
@@ -113,7 +122,8 @@ func Tables[K, L, R, Out any](left *plan.Table[K, L], right *plan.Table[K, R], n
 	}
 	keys := left.Changes.Keys
 	n := topicio.JoinNode("table-join", name, left.Changes, right.Changes, j.Combine != nil)
-	n.AddStore(name, "both sides of a table join", rowkey.Tagged, keys, left.Values, right.Values)
+	j.describe(n)
+	n.AddStore(name, "both sides of a table join", rowkey.Tagged, keys, operator.KeepingNulls(left.Values), operator.KeepingNulls(right.Values))
 	operator.RequireKeys(n, left.Changes)
 	operator.RequireTableValues(n, left)
 	operator.RequireTableValues(n, right)

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -30,27 +31,51 @@ func handler[K, V any](p *processorNode, handle processor.Func[K, V]) flow.Emit[
 		defer usercode.Recover(&err)
 		return handle(r)
 	}
+	// attempt returns the fault of a call that has left the stores as they were.
+	attempt := func(k K, v V, m *flow.Meta) (fault, err error) {
+		writes, forwards := p.writes(), p.forwards
+		fault = call(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: eventtime.Time(m.Time), Headers: m.Headers})
+		switch ended := p.Node.Task.Err(); {
+		case ended != nil || fault == nil:
+			return nil, ended
+		case p.writes() != writes && p.forwards == forwards:
+			return nil, p.Node.Fail(m, flow.UpdateError{Err: fault})
+		case p.writes() != writes:
+			return nil, p.Node.Fail(m, fmt.Errorf("%w (it had changed a store and forwarded a record, so it can be neither skipped nor tried again)", fault))
+		case p.forwards != forwards && errors.Is(fault, serde.ErrTryAgain):
+			return nil, p.Node.Fail(m, fmt.Errorf("%w (it had forwarded a record, so it cannot be tried again; make such calls first)", fault))
+		case p.forwards != forwards:
+			return flow.PartialError{Err: fault}, nil
+		}
+		return fault, nil
+	}
+	if p.Node.Task.Careful() {
+		attempt = undoing(p.Node, attempt)
+	}
 	return func(k K, v V, m *flow.Meta) error {
 		if err := p.reach(m); err != nil {
 			return err
 		}
-		writes, forwards := p.writes(), p.forwards
-		for attempt := 0; ; attempt++ {
-			err := call(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: eventtime.Time(m.Time), Headers: m.Headers})
-			switch ended := p.Node.Task.Err(); {
-			case ended != nil:
-				return ended
-			case err == nil:
-				return nil
-			case p.writes() != writes:
-				return p.Node.Fail(m, fmt.Errorf("%w (it had changed a store, so the record can be neither skipped nor tried again)", err))
-			case p.forwards != forwards && errors.Is(err, serde.ErrTryAgain):
-				return p.Node.Fail(m, fmt.Errorf("%w (it had forwarded a record, so it cannot be tried again; make such calls first)", err))
+		for attempts := 0; ; attempts++ {
+			fault, err := attempt(k, v, m)
+			if fault == nil {
+				return err
 			}
-			if err = flow.Retry(p.Node, attempt, err); err != nil {
+			if err = flow.Retry(p.Node, attempts, fault); err != nil {
 				return p.Node.Reject(m, err)
 			}
 		}
+	}
+}
+
+// undoing has an attempt that fails after it has changed a store leave that as it was.
+func undoing[K, V any](n *flow.Node, attempt func(K, V, *flow.Meta) (fault, err error)) func(K, V, *flow.Meta) (fault, err error) {
+	return func(k K, v V, m *flow.Meta) (fault, _ error) {
+		undone, err := n.Task.Try(n, func() (err error) {
+			fault, err = attempt(k, v, m)
+			return err
+		})
+		return cmp.Or(undone, fault), err
 	}
 }
 

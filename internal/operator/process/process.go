@@ -30,6 +30,8 @@ type declaration struct {
 	inputs []func(partitioner.Partitioner) (*plan.Node, outputShape)
 	// added are called with its node and the stream that its outputs are like.
 	added []func(n *plan.Node, like outputShape)
+	// outputs counts its side outputs.
+	outputs int
 	// before and after are called for each task, around the user's constructor.
 	before, after []func(*plan.Wiring, *processorNode) error
 }
@@ -118,6 +120,9 @@ func declare(uses []processor.Resource) *declaration {
 			d.byKey = true
 			d.added = append(d.added, func(n *plan.Node, _ outputShape) {
 				n.Stores, n.Caveat = append(n.Stores, r), cmp.Or(n.Caveat, r.Caveat)
+				if r.Lifetime > 0 {
+					n.Set("entries kept for", r.Lifetime)
+				}
 				if r.Index != nil {
 					n.Stores = append(n.Stores, r.Index)
 				}

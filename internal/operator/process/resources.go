@@ -109,7 +109,8 @@ func (o *Output[K, V]) declare(d *declaration) {
 		if o.Stream != nil {
 			n.Faultf("one of its outputs already belongs to %q; make one for each processor, and merge them", o.Stream.Port.Node.Name)
 		}
-		o.Stream = output[K, V](n, like)
+		o.Stream, d.outputs = output[K, V](n, like), d.outputs+1
+		o.Stream.Port.Side = fmt.Sprint("side output ", d.outputs)
 	})
 	d.before = append(d.before, func(w *plan.Wiring, p *processorNode) error {
 		p.Resources[o] = forwarder(p, o.Stream.Port.Emit(w))

@@ -31,6 +31,10 @@ func Async[K, V, R any](in *plan.Stream[K, V], name string, c Calling, fn Mapper
 	}
 	out := plan.Derive[K, R](in, n)
 	out.Keys, out.Values = in.Keys, plan.Kept[R](in.Values)
+	if n.Makes(out.Values); borrowed {
+		in.Port.Node.Copies(in.Keys)
+		in.Port.Node.Copies(in.Values)
+	}
 	n.Wire = func(w *plan.Wiring) error {
 		q := newCalls(w.Node, c, plan.Shared(w.Plan, n, newGate(c.Concurrency)))
 		// A serde that registers schemas does so under a name that is the application's own.

@@ -45,6 +45,9 @@ func Expand[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc, rekey
 				return nil
 			})
 			if ended == nil && err != nil {
+				if yielded > 0 {
+					err = flow.PartialError{Err: err}
+				}
 				return n.Reject(m, err)
 			}
 			return ended

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
@@ -77,6 +78,8 @@ func Parts[K, V, G, P any](in *plan.Table[K, V], name string, perTask bool,
 type partSerde[V any] struct{ values serde.Serde[V] }
 
 func (s partSerde[V]) Name() string { return operator.WrapperName("part", s.values) }
+
+func (s partSerde[V]) Shape() shape.Shape { return shape.Of(s.values) }
 
 func (s partSerde[V]) Append(ctx *serde.Context, dst []byte, p Part[V]) ([]byte, error) {
 	dst = operator.AppendField(dst, p.ID)

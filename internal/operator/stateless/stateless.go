@@ -155,6 +155,7 @@ func Branch[K, V any](in *plan.Stream[K, V], test func(K, V) bool) (matched, res
 	n.Stateless = true
 	n.Require(test != nil, "its function")
 	matched, rest = plan.Derive[K, V](in, n), plan.Derive[K, V](in, n)
+	rest.Port.Side = "the rest"
 	matched.Keys, matched.Values, rest.Keys, rest.Values = in.Keys, in.Values, in.Keys, in.Values
 	n.Wire = func(w *plan.Wiring) error {
 		yes, no := matched.Port.Tail(w), rest.Port.Tail(w)

@@ -9,6 +9,7 @@ import (
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
 )
@@ -30,18 +31,37 @@ func (g *Global[K, V]) ReadBy(n *plan.Node) {
 		n.Faultf("global table %s belongs to another topology", g.Topic.Name)
 	}
 	n.Globals = append(n.Globals, g.Topic.Name)
-	if keys := g.Topic.Keys; keys != nil {
-		n.Fault(n.Graph.ReadGlobal(g.Topic.Name, keys, reflect.TypeFor[K](), func(key []byte) (_ []byte, err error) {
-			defer usercode.Recover(&err)
-			ctx := &serde.Context{Topic: g.Topic.Name, IsKey: true}
-			k, err := keys.Decode(ctx, key)
-			if err != nil {
-				return nil, err
-			}
-			return keys.Append(ctx, []byte{}, k)
-		}))
+	if g.Topic.Keys != nil {
+		n.Fault(g.readKeys())
 	}
 	n.Caveat = "it sees a global table as it is when a record arrives"
+}
+
+// readKeys says how the keys of the table's copy are written.
+func (g *Global[K, V]) readKeys() error {
+	keys := g.Topic.Keys
+	return g.Graph.ReadGlobal(g.Topic.Name, keys, reflect.TypeFor[K](), func(key []byte) (_ []byte, err error) {
+		defer usercode.Recover(&err)
+		ctx := &serde.Context{Topic: g.Topic.Name, IsKey: true}
+		k, err := keys.Decode(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		return keys.Append(ctx, []byte{}, k)
+	})
+}
+
+// Serve has the table loaded, and its queries answered.
+func (g *Global[K, V]) Serve() (plan.View, error) {
+	t := &g.Topic
+	if err := t.Check(); err != nil {
+		return plan.View{}, err
+	}
+	v := plan.View{Name: t.Name, Global: t.Name, Entries: storespec.NewEntries(storespec.KeyValues, t.Keys, storespec.Current(t.Values))}
+	if err := g.Graph.AddView(v, "declare it once, or rename the store"); err != nil {
+		return v, err
+	}
+	return v, g.readKeys()
 }
 
 // globalPage is how many rows of a global table are read at a time, so that its backend is not

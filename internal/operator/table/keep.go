@@ -33,6 +33,9 @@ func UpsertsOf[K, V any](g *plan.Graph, t plan.Topic[K, V], first bool) Upserts[
 	s := topicio.Source(g, nullable, plan.Earliest)
 	source := s.Port.Node.Source
 	source.Table, source.First, source.UntimedNulls = true, first, t.EventTime != nil && !t.ProcessingTime
+	if first {
+		s.Port.Node.Settings = []string{"preloaded"}
+	}
 	return Upserts[K, V]{s, t.Values}
 }
 
@@ -59,7 +62,9 @@ func UpsertsFrom[K, V any](in *plan.Stream[K, V], name string) Upserts[K, V] {
 			return emit(k, serde.Optional[V]{Value: v, Valid: valid}, m)
 		}
 	})
-	out.Keys, out.Port.Node.PassesNulls = in.Keys, true
+	if out.Keys, out.Port.Node.PassesNulls = in.Keys, true; borrowed {
+		out.Port.Node.Copies(in.Values)
+	}
 	return Upserts[K, V]{out, in.Values}
 }
 
@@ -71,14 +76,14 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	n.Name = name
 	operator.RequireKeys(n, in.Stream)
 	out := New(in.Stream, n, keys, in.Values)
-	*out.Stored = false
+	*out.Stored, out.Optional = false, name
+	out.Rows = KeyValueRows(name, keys, in.Values)
 	sources := n.KeyedTopics()
 	if len(sources) > 0 {
 		n.AddStore(PartitionsStore(name), storespec.PartitionsKind, rowkey.Tagged, keys)
 	}
 	out.Store = func() {
 		n.AddStore(name, storespec.KeyValueKind, rowkey.Plain, keys, in.Values)
-		out.Rows = KeyValueRows(name, keys, in.Values)
 		// The rows' store comes first.
 		last := len(n.Stores) - 1
 		n.Stores[0], n.Stores[last] = n.Stores[last], n.Stores[0]
@@ -98,6 +103,7 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 	n.Wire = func(w *plan.Wiring) error {
 		emit := out.Changes.Port.Emit(w)
 		attach := func(rows *state.Section[V], handle flow.Emit[K, serde.Optional[V]]) error {
+			takeRequests(w.Node, keys, in.Values, name, rows != nil, handle)
 			handle, err := first.before(w.Node, rows, handle)
 			if err == nil && len(sources) > 0 {
 				o := operator.NewKeyed(w.Node, PartitionsStore(name), keys)
@@ -108,7 +114,7 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 			in.Stream.Port.Attach(w, handle)
 			return err
 		}
-		if !*out.Stored {
+		if !out.StoredIn(w.Plan) {
 			codec := flow.NewCodec(w.Node, keys, "", true)
 			return attach(nil, func(k K, v serde.Optional[V], m *flow.Meta) error {
 				if operator.LacksKey(w.Node, codec, k, m) {
@@ -118,7 +124,7 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 				return emit(k, flow.Change[V]{Old: serde.Optional[V]{Valid: true}, New: v}, m)
 			})
 		}
-		o, wantOld := operator.NewKeyed(w.Node, name, keys), *out.WantOld
+		o, wantOld, careful := operator.NewKeyed(w.Node, name, keys), *out.WantOld, w.Node.Task.Careful()
 		rows, err := operator.Section(w.Node, name, "", operator.CodecFor(w.Node, name, in.Values, false))
 		if err != nil {
 			return err
@@ -134,13 +140,59 @@ func Keep[K, V any](in Upserts[K, V], name string) *plan.Table[K, V] {
 					return o.Check(m, err)
 				}
 			}
-			if operator.Replace(rows, key, m.Time, v); !c.Old.Valid && !v.Valid {
+			if !careful {
+				operator.Replace(rows, key, m.Time, v)
+			} else if stored, err := replaceOrReject(w.Node, rows, key, v, m); !stored {
+				return err
+			}
+			if !c.Old.Valid && !v.Valid {
 				return nil
 			}
 			return emit(k, c, m)
 		})
 	}
 	return out
+}
+
+// takeRequests has an operator's changes to a table go where its records do.
+func takeRequests[K, V any](n *flow.Node, keys serde.Serde[K], values serde.Serde[V], name string, stored bool, handle flow.Emit[K, serde.Optional[V]]) {
+	change := func(key, value []byte, time int64) (handled bool, err error) {
+		codec, v := flow.NewCodec(n, keys, "", true), serde.Optional[V]{Valid: value != nil}
+		if stored {
+			codec = operator.CodecFor(n, name, keys, true)
+		}
+		k, err := codec.Decode(key)
+		if err != nil {
+			// No record has had such a key.
+			return false, n.Task.Err()
+		}
+		if v.Valid {
+			if v.Value, err = operator.CodecFor(n, name, values, false).Decode(value); err != nil {
+				return true, err
+			}
+		}
+		return true, handle(k, v, new(flow.At(time)))
+	}
+	if stored {
+		n.Put = change
+		return
+	}
+	n.Forget = func(key []byte, time int64) error {
+		_, err := change(key, nil, time)
+		return err
+	}
+}
+
+// replaceOrReject is [operator.Replace] that finds out at once whether the row can be stored.
+func replaceOrReject[V any](n *flow.Node, rows *state.Section[V], key []byte, v serde.Optional[V], m *flow.Meta) (stored bool, _ error) {
+	fault, err := n.Task.Try(n, func() error {
+		operator.Replace(rows, key, m.Time, v)
+		return nil
+	})
+	if fault != nil {
+		return false, n.Reject(m, fault)
+	}
+	return err == nil, err
 }
 
 // KeyValueRows says how to read a table out of a key-value store.

@@ -57,7 +57,7 @@ func (o *partitions[V]) admit(key []byte, deletes bool, m *flow.Meta) (bool, err
 	o.rowKey = append(append(o.rowKey[:0], tagWritten...), key...)
 	last, at, err := operator.LookUp(o.entries, o.rowKey)
 	entered, is := last.Valid, written{topic: int64(m.Source.Topic), partition: int64(m.Source.Partition)}
-	if own := int64(o.node.Task.Partition()); err == nil && !entered && o.rows != nil && is.partition != own {
+	if own := int64(o.node.Task.Partition()); err == nil && !entered && o.rows != nil && (is.partition != own || m.Redriven) {
 		var row *state.Row[V]
 		if row, err = o.rows.Find(key); row != nil {
 			last, at = serde.Some(written{partition: own}), row.Time
@@ -68,6 +68,8 @@ func (o *partitions[V]) admit(key []byte, deletes bool, m *flow.Meta) (bool, err
 	case err != nil:
 		return false, err
 	case !last.Valid || was.topic != is.topic && was.topic != 0:
+	case m.Redriven && time < at:
+		return false, nil
 	case was.partition == is.partition:
 		time = max(time, at)
 	case cmp.Or(cmp.Compare(time, at), cmp.Compare(is.partition, was.partition)) < 0:
@@ -107,7 +109,7 @@ func (o *partitions[V]) forget(before int64) error {
 // newestOnly returns what passes on to next the records that replace their keys' rows. The keys of the others go to passOver.
 func newestOnly[K, V any](o operator.Keyed[K], p *partitions[V], next flow.Emit[K, serde.Optional[V]], passOver func(key []byte) error) flow.Emit[K, serde.Optional[V]] {
 	return func(k K, v serde.Optional[V], m *flow.Meta) error {
-		if m.Ahead || p.implied(!v.Valid, m) && p.entries.Empty() {
+		if m.Ahead || !m.Redriven && p.implied(!v.Valid, m) && p.entries.Empty() {
 			return next(k, v, m)
 		}
 		key, ok, err := o.EncodeKey(k, m)

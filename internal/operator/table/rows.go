@@ -39,6 +39,7 @@ func NewRows[K, V any](w *plan.Wiring, store string, out *plan.Table[K, V]) (*Ro
 	t := &Rows[K, V]{Keyed: operator.NewKeyed(w.Node, store, out.Changes.Keys), emit: out.Changes.Port.Emit(w), wantOld: *out.WantOld}
 	t.Values = flow.NewCodec(w.Node, out.Values, t.Changelog, false)
 	w.Node.Flush, w.Node.Holding = t.flush, func() bool { return len(t.pending) > 0 }
+	w.Node.Put = t.put
 	var err error
 	t.Rows, err = operator.Section(w.Node, store, "", t.Values)
 	return t, err
@@ -66,6 +67,24 @@ func (t *Rows[K, V]) Edit(key []byte, m *flow.Meta) (*state.Row[V], error) {
 		row.Time = m.Time
 	}
 	return row, nil
+}
+
+// put implements flow.Node.Put.
+func (t *Rows[K, V]) put(key, value []byte, time int64) (handled bool, _ error) {
+	m := flow.At(time)
+	_, err := t.Edit(key, &m)
+	if err != nil && t.Node.Task.Err() == nil {
+		// A value that cannot be decoded can still be replaced.
+		if err = t.Store.Set(string(key), time, nil); err == nil {
+			if _, err = t.Edit(key, &m); err == nil {
+				t.pending[len(t.pending)-1].old.Valid = !t.wantOld
+			}
+		}
+	}
+	if err != nil {
+		return true, err
+	}
+	return true, t.Store.Set(string(key), time, value)
 }
 
 func (t *Rows[K, V]) flush() error {

@@ -26,6 +26,9 @@ func Suppress[K, V any](in *plan.Table[K, V], name string, interval int64, wall 
 	n.Name, n.Timed = name, true
 	n.Fault(fault)
 	n.AddStore(name, "held changes", rowkey.Suppress, in.Changes.Keys, in.Values)
+	if wall {
+		n.Stores[0].Mode = "on the wall clock"
+	}
 	operator.RequireKeys(n, in.Changes)
 	operator.RequireTableValues(n, in)
 	out := DerivedTable(in, plan.Derive[K, flow.Change[V]](in.Changes, n))
@@ -33,7 +36,7 @@ func Suppress[K, V any](in *plan.Table[K, V], name string, interval int64, wall 
 	n.Wire = func(w *plan.Wiring) error {
 		o := &suppress[K, V]{
 			Keyed: operator.NewKeyed(w.Node, name, in.Changes.Keys), emit: out.Changes.Port.Emit(w),
-			interval: interval, wall: wall, early: in.Early, wantOld: in.HasOld(), watermark: eventtime.Unknown,
+			interval: interval, wall: wall, early: in.Early, wantOld: in.HasOld(w.Plan), watermark: eventtime.Unknown,
 		}
 		o.values = flow.NewCodec(w.Node, in.Values, o.Changelog, false)
 		if w.Node.Advance = o.advance; wall {

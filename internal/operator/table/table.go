@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -30,13 +32,28 @@ func Updates[K, V, R any](in *plan.Table[K, V], convert func(flow.Change[V]) (R,
 // DerivedTable returns a table with in's keys and timing, whose changes are given.
 func DerivedTable[V2, K, V any](in *plan.Table[K, V], changes *plan.Stream[K, flow.Change[V2]]) *plan.Table[K, V2] {
 	changes.Keys = in.Changes.Keys
-	return &plan.Table[K, V2]{Changes: changes, Final: in.Final, Windows: in.Windows, Early: in.Early, WantOld: in.WantOld, Stored: in.Stored, Store: in.Store}
+	return &plan.Table[K, V2]{Changes: changes, Final: in.Final, Windows: in.Windows, Early: in.Early, WantOld: in.WantOld, Stored: in.Stored, Store: in.Store, Optional: in.Optional}
 }
 
 // MapRows derives a table row by row. A row for which fn returns nothing is not
 // in it.
 func MapRows[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc bool, fn func(K, V) serde.Optional[V2]) *plan.Table[K, V2] {
-	return MapRowsPerTask(in, kind, hasFunc, func(*flow.Node) func(K, V) serde.Optional[V2] { return fn })
+	out := MapRowsPerTask(in, kind, hasFunc, func(*flow.Node) func(K, V) serde.Optional[V2] { return fn })
+	if from := in.Rows; from != nil {
+		out.Rows = &plan.Rows[K, V2]{Store: from.Store, Prefix: from.Prefix, Steps: append(slices.Clip(from.Steps), kind)}
+		out.Rows.Decode = func(changelog string, key, value []byte) (k K, none V2, err error) {
+			k, v, err := from.Decode(changelog, key, value)
+			if err != nil {
+				return k, none, err
+			}
+			mapped := fn(k, v)
+			if !mapped.Valid {
+				err = plan.ErrNoRow
+			}
+			return k, mapped.Value, err
+		}
+	}
+	return out
 }
 
 // MapRowsPerTask is [MapRows] for a function that each task builds for itself.
@@ -51,7 +68,7 @@ func MapRowsPerTask[K, V, V2 any](in *plan.Table[K, V], kind string, hasFunc boo
 		out.First = &plan.FirstRows[K, V2]{Keep: in.First.Keep, View: mapViews(in.First.View, build)}
 	}
 	n.Wire = func(w *plan.Wiring) error {
-		fn, emit, wantOld := build(w.Node), out.Changes.Port.Emit(w), in.HasOld()
+		fn, emit, wantOld := build(w.Node), out.Changes.Port.Emit(w), in.HasOld(w.Plan)
 		in.Changes.Port.Attach(w, func(k K, c flow.Change[V], m *flow.Meta) (err error) {
 			mapped := flow.Change[V2]{Old: serde.Optional[V2]{Valid: c.Old.Valid}}
 			if c.New.Valid {

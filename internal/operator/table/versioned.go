@@ -38,6 +38,7 @@ func NewVersioned[K, V any](in Upserts[K, V], history int64, fault error) *Versi
 	})
 	n := keyed.Port.Node
 	n.Fault(fault)
+	n.Set("history", history)
 	operator.RequireKeys(n, in.Stream)
 	if in.Values == nil {
 		n.Fault(operator.NoValueSerde(in.Stream.Port.Node))

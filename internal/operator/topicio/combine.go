@@ -43,6 +43,7 @@ type combiner[V any] struct {
 	// holding has the slots' records, in the order in which they were begun.
 	holding []*held[V]
 	buffer  []byte
+	careful bool
 }
 
 // held is one key's records that have yet to be written. It has none if partial is nil.
@@ -73,7 +74,7 @@ func combinerOf[V any](link *plan.Repartition) *operator.Combiner[V] {
 }
 
 func newCombiner[V any](w *plan.Wiring, c *operator.Combiner[V], send func(key, value []byte, m *flow.Meta) error) *combiner[V] {
-	o := &combiner[V]{node: w.Node, store: flow.TopicID(c.Store), begin: c.Open(w), send: send, period: func(*flow.Meta) (int64, bool) { return 0, true }}
+	o := &combiner[V]{node: w.Node, careful: w.Node.Task.Careful(), store: flow.TopicID(w.Spec.Graph.Durable(c.Store)), begin: c.Open(w), send: send, period: func(*flow.Meta) (int64, bool) { return 0, true }}
 	if c.Periods != nil {
 		o.period = c.Periods()
 	}
@@ -83,6 +84,10 @@ func newCombiner[V any](w *plan.Wiring, c *operator.Combiner[V], send func(key, 
 
 // take reports whether it has taken the record. If not, all earlier ones of its key have been written.
 func (o *combiner[V]) take(key []byte, v V, m *flow.Meta) (taken bool, err error) {
+	if o.careful && o.node.Task.Careful() {
+		// A record that fails is found when it comes to the aggregation alone.
+		return false, nil
+	}
 	hash := xxhash.Sum64(key)
 	slot := &o.slots[hash%combineSlots]
 	h := slot.held
@@ -108,7 +113,7 @@ func (o *combiner[V]) take(key []byte, v V, m *flow.Meta) (taken bool, err error
 	}
 	o.node.Task.Hold()
 	if err := h.partial.Add(v); err != nil {
-		return false, o.node.Fail(m, err)
+		return false, o.node.Fail(m, flow.UpdateError{Err: err})
 	}
 	h.records, h.first, h.meta = h.records+1, min(h.first, m.Time), *m
 	h.meta.SetTime(max(latest, m.Time))
@@ -125,7 +130,7 @@ func (o *combiner[V]) write(h *held[V]) error {
 		err = o.send(h.key, b, &h.meta)
 	}
 	if err != nil {
-		return o.node.Fail(&h.meta, fmt.Errorf("writing the aggregate of %d records: %w", h.records, err))
+		return o.node.Fail(&h.meta, flow.UpdateError{Err: fmt.Errorf("writing the aggregate of %d records: %w", h.records, err)})
 	}
 	if h.partial, h.records = nil, 0; cap(b) <= maxScratch {
 		o.buffer = b
@@ -147,6 +152,7 @@ func (o *combiner[V]) flush() error {
 // envelopeReader reads a repartition.
 type envelopeReader[K, V any] struct {
 	decoder[K, V]
+	graph  *plan.Graph
 	stores []*storespec.Spec
 	// combined is the decoded record if that stands for several, and store says whose they are.
 	combined operator.Combined
@@ -176,7 +182,7 @@ func (r *envelopeReader[K, V]) Deliver(m *flow.Meta) error {
 	merger := operator.FindMerger[K](r.node, r.store)
 	n := merger.Node
 	if n == nil {
-		if i := slices.IndexFunc(r.stores, func(s *storespec.Spec) bool { return flow.TopicID(s.Name) == r.store }); i >= 0 {
+		if i := slices.IndexFunc(r.stores, func(s *storespec.Spec) bool { return flow.TopicID(r.graph.Durable(s.Name)) == r.store }); i >= 0 {
 			return r.node.Fail(m, fmt.Errorf("records were combined for store %q, whose aggregation can no longer merge; give it its Merge back until they have been read", r.stores[i].Name))
 		}
 		// Their only consumer has left the topology.

@@ -33,7 +33,7 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 			return nil
 		})
 	}
-	link.Serdes, link.Partitioner = storespec.Names(in.Keys, carried.Values), in.Partitioner.Name()
+	link.Serdes, link.Partitioner = []storespec.Named{in.Keys, carried.Values}, in.Partitioner.Name()
 	sink.Name, sink.Repartition, sink.PassesNulls = name+"-writer", link, true
 	operator.RequireKeys(sink, in)
 	if partitions < 0 {
@@ -63,7 +63,7 @@ func Repartition[K, V any](in *plan.Stream[K, V], name string, partitions int32,
 	source.Name, source.Source = name+"-reader", &plan.Source{Repartition: link, Partitioner: in.Partitioner, Keys: []storespec.Named{in.Keys}}
 	source.Wire = func(w *plan.Wiring) error {
 		w.NewReader = func(in plan.Input) (plan.Reader, error) {
-			return &envelopeReader[K, V]{decoder: newDecoder(w, &carried, in.Topic, true, false), stores: w.Sub.Stores}, nil
+			return &envelopeReader[K, V]{decoder: newDecoder(w, &carried, in.Topic, true, false), graph: source.Graph, stores: w.Sub.Stores}, nil
 		}
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/envelope"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/kafka/outbox"
 	"github.com/kappa/kappa/internal/kafka/wire"
 )
@@ -26,7 +27,7 @@ func Sink[K, V any](in *plan.Stream[K, V], topic plan.Topic[K, V]) {
 // SinkTable writes a table's changes to a topic, deletes as tombstones.
 func SinkTable[K, V any](in *plan.Table[K, V], topic plan.Topic[K, V]) {
 	n := sinkNode(in.Changes, topic)
-	n.SinksTable = true
+	n.SinksTable, n.SinkSerdes = true, []storespec.Named{topic.Keys, topic.Values}
 	n.Wire = func(w *plan.Wiring) error {
 		out := newWriter(w, topic)
 		in.Changes.Port.Attach(w, func(k K, c flow.Change[V], m *flow.Meta) error { return out.write(k, c.New.Value, !c.New.Valid, m) })

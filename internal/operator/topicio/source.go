@@ -21,7 +21,7 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 	n.Name, n.Source = topic.Name, &plan.Source{Topic: topic.Name, Timing: topic.Timing, Start: start, SkipLost: topic.SkipLost}
 	n.Source.Partitioner, n.Source.Keys = topic.Partitioner, []storespec.Named{topic.Keys}
 	n.Source.UntimedNulls = topic.EventTime != nil && !topic.ProcessingTime && operator.NullsOf(topic.Values).Aware == nil
-	n.Source.ProcessingTime = topic.ProcessingTime
+	n.Source.ProcessingTime, n.Source.Extracted = topic.ProcessingTime, topic.EventTime != nil
 	n.Fault(topic.Check())
 	if topic.ProcessingTime {
 		// The wall clock takes over as soon as a partition has nothing to read.

@@ -32,7 +32,7 @@ func (o *aligned[K, V, A]) add(k K, v V, m *flow.Meta) error {
 	case len(open) == 0:
 		return o.late.Send(k, v, m, o.spans[len(o.spans)-1].Last+o.out.spec.Grace)
 	case len(open) < len(o.spans):
-		o.out.Node.SetAside(flow.PartlyLate, operator.LateError("the record is counted in only some of its windows", m, o.spans[0].Last+o.out.spec.Grace))
+		o.out.Node.SetAside(flow.PartlyLate, flow.PartialError{Err: operator.LateError("the record is counted in only some of its windows", m, o.spans[0].Last+o.out.spec.Grace)})
 	}
 	for _, s := range open {
 		row, err := o.out.edit(key, s)

@@ -42,6 +42,7 @@ type Chaining struct {
 func Chain[K, V, A any](in *stateless.PartStream[K, V], name string, c Chaining, fold aggregate.Fold[V, A]) *plan.Table[window.Key[K], A] {
 	parts := topicio.ByKey(in.Stream, name)
 	n := aggregate.FoldNode(parts, name, &fold, c.Spec.String()+" over windows", rowkey.Rewindow)
+	n.Stores[0].Holds = append(n.Stores[0].Holds, in.Values)
 	if c.Spec.Kind != 0 && !c.Spec.Aligned() {
 		n.Faultf("results can be windowed again by tumbling, hopping or day windows, but not by %s", &c.Spec)
 	}

@@ -24,6 +24,7 @@ const (
 // CountWindow folds each key's records size at a time.
 func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fold aggregate.Fold[V, A]) *plan.Table[window.Nth[K], A] {
 	n := aggregate.FoldNode(in, name, &fold, fmt.Sprintf("windows of %d records", size), rowkey.Tagged)
+	n.Stores[0].Holds[1] = operator.KeepingNulls(fold.Serde)
 	// Its unfinished windows close when time ends.
 	n.Timed, n.IgnoresValues = true, func() bool { return fold.Blind }
 	if size < 1 {
@@ -41,7 +42,7 @@ func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fo
 			o.open, err = state.NewSection(o.Store, tagOpen, o.fold.Values)
 		}
 		w.Node.Advance = o.advance
-		in.Port.Attach(w, o.add)
+		in.Port.Attach(w, operator.Undoing(w.Node, o.add))
 		return err
 	}
 	return out

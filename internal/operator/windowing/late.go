@@ -52,6 +52,6 @@ func (l *Late[K, V]) outlet(in *plan.Stream[K, V], n *plan.Node) *plan.Stream[K,
 // lateStream returns a second output of n, for the records of in that are late.
 func lateStream[K, V any](in *plan.Stream[K, V], n *plan.Node) *plan.Stream[K, V] {
 	late := plan.Derive[K, V](in, n)
-	late.Keys, late.Values = in.Keys, in.Values
+	late.Keys, late.Values, late.Port.Side = in.Keys, in.Values, "the late records"
 	return late
 }

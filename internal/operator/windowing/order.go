@@ -21,7 +21,7 @@ func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, fault erro
 	operator.RequireKeys(n, in)
 	operator.RequireValues(n, in)
 	ordered, late = lateStream(in, n), lateStream(in, n)
-	ordered.Ordered, ordered.Lag, ordered.Disorder = true, 0, 0
+	ordered.Ordered, ordered.Lag, ordered.Disorder, ordered.Port.Side = true, 0, 0, ""
 	n.Wire = func(w *plan.Wiring) error {
 		o := operator.NewKeyed(w.Node, name, in.Keys)
 		records, err := operator.NewWaiting(&o, operator.CodecFor(w.Node, name, in.Values, false))
@@ -53,7 +53,8 @@ func SplitLate[K, V any](in *plan.Stream[K, V], grace int64, fault error) (inTim
 	n := in.Next("split-late")
 	n.Fault(fault)
 	inTime, late = lateStream(in, n), lateStream(in, n)
-	n.PassesNulls, inTime.Disorder = true, min(in.Disorder, grace)
+	n.PassesNulls, inTime.Disorder, inTime.Port.Side = true, min(in.Disorder, grace), ""
+	n.Set("grace", grace)
 	n.Wire = func(w *plan.Wiring) error {
 		emit, exit := inTime.Port.Emit(w), operator.NewLateExit(w, late)
 		in.Port.Attach(w, func(k K, v V, m *flow.Meta) error {

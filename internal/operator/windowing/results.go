@@ -1,6 +1,8 @@
 package windowing
 
 import (
+	"bytes"
+
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
@@ -50,10 +52,10 @@ type results[K, A any] struct {
 	wantOld bool
 
 	// A row is emitted when the watermark passes its last instant by wait, and
-	// is removed when it has passed by keep.
-	wait, keep int64
-	closing    flow.Closing
-	watermark  int64
+	// is removed when it has passed by keep. It may change until it has passed by open.
+	wait, keep, open int64
+	closing          flow.Closing
+	watermark        int64
 	// final says that no result may be corrected.
 	final bool
 	// Rows below fired have been emitted, and those below removed are gone.
@@ -86,7 +88,7 @@ func newResults[K, A any](w *plan.Wiring, store string, keys serde.Serde[K], win
 	r := &results[K, A]{
 		Keyed: operator.NewKeyed(w.Node, store, keys), spec: &win.Spec, mode: win.Emission,
 		emit: out.Changes.Port.Emit(w), wantOld: *out.WantOld,
-		wait: win.wait(lag), keep: win.closesAfter(lag) + win.Retention, closing: operator.ClosingIn(w, win.closing), final: out.Final,
+		wait: win.wait(lag), open: win.closesAfter(lag), keep: win.closesAfter(lag) + win.Retention, closing: operator.ClosingIn(w, win.closing), final: out.Final,
 		watermark: eventtime.Unknown, firedTime: eventtime.Unknown, earliest: eventtime.End,
 	}
 	r.values, r.nulls = flow.NewCodec(w.Node, operator.KeepingNulls(out.Values), r.Changelog, false), operator.NullsOf(out.Values)
@@ -152,6 +154,22 @@ func (r *results[K, A]) edit(key []byte, s span.Span) (*state.Row[A], error) {
 	}
 	row.Mark, r.pending, r.earliest = 1, append(r.pending, c), min(r.earliest, s.Last)
 	return row, nil
+}
+
+// put implements flow.Node.Put for the windows that are open. The steps behind take no more results of any other.
+func (r *results[K, A]) put(rowKey, value []byte, time int64) (handled bool, _ error) {
+	if !bytes.HasPrefix(rowKey, []byte(tagResult)) {
+		return false, nil
+	}
+	key, s := splitResultKey(string(rowKey))
+	if s.Last < eventtime.Back(r.watermark, r.open) {
+		return false, nil
+	}
+	// A value that cannot be decoded is replaced without a correction.
+	if _, err := r.edit([]byte(key), s); err != nil {
+		return false, r.Node.Task.Err()
+	}
+	return true, r.Store.Set(string(rowKey), time, value)
 }
 
 // marked reports whether a row above the cursor has been emitted by another task.

@@ -2,10 +2,12 @@ package windowing
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -70,6 +72,8 @@ func TopK[K any, V cmp.Ordered, R any](in *plan.Table[window.Key[K], V], name st
 	all.Stream = topicio.Repartition(all.Stream, name, 1, false)
 	global := Chain(all, name, Chaining{Windows: win, Same: true, Forget: local.Final}, fold)
 	// Their rows are rankings in the making, which mean nothing to a query.
+	n := local.Changes.Port.Node
+	n.Settings = append(n.Settings, fmt.Sprint("k ", k))
 	ofTask, ofAll := local.Changes.Port.Node.Stores[0], global.Changes.Port.Node.Stores[0]
 	ofTask.Entries, ofTask.KeyLayout, ofTask.Keys = nil, rowkey.TaskRanking, in.Changes.Keys
 	ofAll.Entries, ofAll.KeyLayout = nil, rowkey.Ranking
@@ -96,6 +100,8 @@ func together[K any](window.Key[K]) struct{} { return struct{}{} }
 type rankingSerde[V cmp.Ordered] struct{ values serde.Serde[V] }
 
 func (s rankingSerde[V]) Name() string { return operator.WrapperName("ranking", s.values) }
+
+func (s rankingSerde[V]) Shape() shape.Shape { return shape.Of(s.values) }
 
 func (s rankingSerde[V]) Append(ctx *serde.Context, dst []byte, top []ranked[V]) (_ []byte, err error) {
 	var value []byte

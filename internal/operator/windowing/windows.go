@@ -2,6 +2,7 @@ package windowing
 
 import (
 	"errors"
+	"time"
 
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/base/span"
@@ -65,6 +66,7 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	win.closing = operator.ClosingWindows(n, win.Spec.Grace, win.Spec.GraceStated, in.Disorder, in.Lag)
 	win.Spec.Grace = win.closing.Grace
 	n.Fault(errors.Join(win.Fault, win.Spec.Fault))
+	describe(n, win)
 	if win.Spec.Kind == 0 {
 		n.Faultf("its window.Spec is the zero value; make one with a function of package window")
 	}
@@ -81,7 +83,7 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 	}
 	entries := storespec.NewEntries(storespec.WindowResults, in.Keys, values)
 	entries.Windows, entries.Flagged = &win.Spec, operator.NullsOf(values).Aware != nil
-	n.Stores[0].Entries = entries
+	n.Stores[0].Entries, n.Stores[0].Holds[1] = entries, operator.KeepingNulls(values)
 	out.Rows = &plan.Rows[window.Key[K], A]{
 		Store: n.Stores[0].Name, Prefix: tagResult,
 		Decode: func(changelog string, rowKey, value []byte) (window.Key[K], A, error) {
@@ -91,6 +93,23 @@ func windowedTable[K, V, A any](in *plan.Stream[K, V], n *plan.Node, win *Window
 		},
 	}
 	return out
+}
+
+// describe tells those who lack the code how a node's windows behave.
+func describe(n *plan.Node, win *Windows) {
+	if win.Retention > 0 {
+		n.Set("retention", win.Retention)
+	}
+	if win.Emission == EmitEarly {
+		n.Stores[0].Mode = "that emits early"
+	}
+	switch win.Spec.Kind {
+	case span.Hopping:
+		n.Deadline.Advance, n.Deadline.Size = win.Spec.Advance, win.Spec.Size
+	case span.Days:
+		n.Deadline.Advance, n.Deadline.Size = 1, (25 * time.Hour).Milliseconds()
+	default:
+	}
 }
 
 // Window folds a stream by key and window.
@@ -111,6 +130,7 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold a
 		if err != nil {
 			return err
 		}
+		w.Node.Put = r.put
 		base := windower[K, V, A]{out: r, fold: aggregate.Folder[V, A]{Fold: fold, Values: r.values, Substitute: &aggregate.Substitute{}}, late: operator.NewLateExit(w, late, shared.stream)}
 		var add flow.Emit[K, V]
 		traits := w.Traits(late.Port)
@@ -124,8 +144,9 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold a
 			o := &aligned[K, V, A]{windower: base}
 			add, traits.Foresee = o.add, o.foresee
 		}
+		add = operator.Undoing(w.Node, add)
 		if in.Port.AttachWith(w, traits, add); combiner != nil {
-			operator.OfferMerger(name, operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
+			operator.OfferMerger(n.Graph.Durable(name), operator.Merger[K]{Node: w.Node, Merge: func(k K, c operator.Combined, m *flow.Meta) error {
 				return win.merge(w.Node, base.fold.Substitute, c, m, func(m *flow.Meta) error { return add(k, *new(V), m) })
 			}})
 		}

@@ -1,5 +1,5 @@
 // Package entries finds the user's entries among a store's rows, a page at a time, and merges the
-// pages of several partitions. It works on bytes and calls none of the user's serdes. Start with [Query.Read].
+// pages of several partitions. It works on bytes. Start with [Query.Read].
 package entries
 
 import (
@@ -31,6 +31,8 @@ type Selection struct {
 // Query is one page of a selection.
 type Query struct {
 	Selection
+	// Topic is the one that the serdes are told of.
+	Topic string
 	// Limit is the most rows. It is positive.
 	Limit int
 	// After is where the last page ended, or nil.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/state"
 )
@@ -88,21 +89,38 @@ func (r *reader) add(key, stored []byte, start, end int64) {
 		return
 	}
 	_, value := state.Split(stored)
-	if r.store.Flagged {
-		if len(value) == 0 {
-			return
+	switch {
+	case r.store.Flagged && len(value) == 0:
+		return
+	case r.store.Show != nil:
+		err := usercode.Do(func() (err error) {
+			value, err = r.store.Show(r.Topic, r.rowKey(key, start, end), value)
+			return err
+		})
+		if panicked, ok := errors.AsType[*usercode.PanicError](err); ok {
+			// Its stack is not for a caller over HTTP.
+			err = fmt.Errorf("panic: %v", panicked.Value)
 		}
-		value = value[1:]
-	}
-	if r.store.Show != nil {
-		var err error
-		if value, err = r.store.Show(value); err != nil {
+		if err != nil {
 			r.fail(fmt.Errorf("key %.64q: %w", key, err))
+		}
+		if err != nil || value == nil {
 			return
 		}
+	case r.store.Flagged:
+		value = value[1:]
 	}
 	row := Row{Position{r.at, r.partition}, key, value, start, end}
 	r.page.Rows, r.size = append(r.page.Rows, row), r.size+row.size()
+}
+
+// rowKey returns that of an entry of a table.
+func (r *reader) rowKey(key []byte, start, end int64) []byte {
+	if r.store.Windows == nil {
+		return key
+	}
+	last := end - r.store.Windows.End(0)
+	return append(state.AppendTime(withTime(storespec.TagResult, last), start), key...)
 }
 
 func (r *reader) sound(ok bool) bool {

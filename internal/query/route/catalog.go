@@ -19,9 +19,12 @@ type Store struct {
 	Name, Changelog string
 	Entries         *storespec.Entries
 
-	// sub and index find its replica in a task.
-	sub   string
-	index int
+	// Global says that it is a global table, whose topic is Changelog.
+	Global bool
+	// stored is the name of the store that has its rows. sub and index find its replica in a task.
+	stored string
+	sub    string
+	index  int
 	// declared is the partitioner that the topology names for its records.
 	declared partitioner.Partitioner
 }
@@ -30,12 +33,20 @@ type Store struct {
 func catalog(p *plan.Plan) (stores []*Store) {
 	for _, sub := range p.Subs {
 		for i, spec := range sub.Stores {
-			if spec.Entries != nil {
-				stores = append(stores, &Store{
-					Name: spec.Name, Changelog: p.ChangelogTopic(spec.Name), Entries: spec.Entries,
-					sub: sub.ID, index: i, declared: sub.PlacementOfStore(spec).Declared,
-				})
+			views := slices.DeleteFunc(slices.Clone(p.Graph.Views), func(v plan.View) bool { return v.Store != spec.Name })
+			for _, v := range append(views, plan.View{Name: spec.Name, Entries: spec.Entries}) {
+				if v.Entries != nil {
+					stores = append(stores, &Store{
+						Name: v.Name, Changelog: p.ChangelogTopic(spec.Name), Entries: v.Entries,
+						stored: spec.Name, sub: sub.ID, index: i, declared: sub.PlacementOfStore(spec).Declared,
+					})
+				}
 			}
+		}
+	}
+	for _, v := range p.Graph.Views {
+		if v.Global != "" {
+			stores = append(stores, &Store{Name: v.Name, Changelog: v.Global, Entries: v.Entries, Global: true})
 		}
 	}
 	slices.SortFunc(stores, func(a, b *Store) int { return strings.Compare(a.Name, b.Name) })

@@ -51,7 +51,11 @@ type attempt struct {
 // round tries each place once that may have a missing partition: here, the owners by the roster in
 // hand, those by a new roster, and then the standbys.
 func (g *gathering) round(ctx context.Context) (err error) {
-	if g.here, err = g.live(); err != nil {
+	if g.here, err = g.liveFor(g.store); err != nil {
+		return err
+	}
+	if g.store.Global {
+		g.got.Page, err = g.query.Read(g.store.Entries, globalRows{g.here.Globals[g.store.Changelog]}, 0)
 		return err
 	}
 	if t := changelogOf(g.here, g.store); t.Partitions != g.count {

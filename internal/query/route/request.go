@@ -75,7 +75,7 @@ func (r *Request) query(s *Store) (*entries.Query, error) {
 		}
 	}
 	after, err := r.position(s)
-	return &entries.Query{Selection: r.Selection, Limit: min(cmp.Or(r.Limit, DefaultLimit), MaxLimit), After: after}, err
+	return &entries.Query{Selection: r.Selection, Topic: s.Changelog, Limit: min(cmp.Or(r.Limit, DefaultLimit), MaxLimit), After: after}, err
 }
 
 // A cursor is a version, a checksum of its selection, a partition and an order, in URL-safe base64.

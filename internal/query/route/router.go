@@ -19,6 +19,8 @@ import (
 	"github.com/kappa/kappa/internal/query/entries"
 	"github.com/kappa/kappa/internal/runtime/instance"
 	"github.com/kappa/kappa/internal/runtime/roster"
+	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/state/global"
 	"github.com/kappa/kappa/internal/state/local"
 )
 
@@ -54,6 +56,20 @@ func (r *Router) live() (instance.Live, error) {
 	}
 	return live, nil
 }
+
+// liveFor is [Router.live] for a store, which is not ready while it is being filled.
+func (r *Router) liveFor(s *Store) (instance.Live, error) {
+	live, err := r.live()
+	if err == nil && live.Manifest.Backfill != nil && slices.Contains(live.Manifest.Backfill.Stores, s.stored) {
+		err = fmt.Errorf("%w: %q is being filled from its history", ErrNotReady, s.stored)
+	}
+	return live, err
+}
+
+// globalRows is a global table as a replica.
+type globalRows struct{ *global.Table }
+
+func (g globalRows) View(read func(state.Source) error) error { return read(g.Table) }
 
 func changelogOf(live instance.Live, s *Store) manifest.Internal {
 	t, _ := live.Manifest.Find(s.Changelog)
@@ -132,6 +148,9 @@ func (r *Router) partsParams(s *Store, request Request, partitions []int32, coun
 	if order := request.order(s); order != "" {
 		params.Set("order", order)
 	}
+	if versions := versionsOf(s); versions != "" {
+		params.Set("versions", versions)
+	}
 	params.Set("app", r.app)
 	params.Set("of", strconv.Itoa(int(count)))
 	for _, p := range partitions {
@@ -140,9 +159,20 @@ func (r *Router) partsParams(s *Store, request Request, partitions []int32, coun
 	return params
 }
 
+// versionsOf is empty unless the values' type has been migrated.
+func versionsOf(s *Store) string {
+	if s.Entries.Versions < 2 {
+		return ""
+	}
+	return strconv.Itoa(s.Entries.Versions)
+}
+
 // Parts answers another instance from local state. It takes params over.
 func (r *Router) Parts(s *Store, params url.Values) (Parts, error) {
-	live, err := r.live()
+	if s.Global {
+		return Parts{}, Bad("a global table has no parts")
+	}
+	live, err := r.liveFor(s)
 	if err != nil {
 		return Parts{}, err
 	}
@@ -160,8 +190,11 @@ func (r *Router) Parts(s *Store, params url.Values) (Parts, error) {
 		partitions = append(partitions, int32(p))
 	}
 	slices.Sort(partitions)
+	if params.Get("versions") != versionsOf(s) {
+		return Parts{}, fmt.Errorf("%w: the instances have different types for the values of %q; finish their upgrade", ErrNotReady, s.Name)
+	}
 	order := params.Get("order")
-	for _, name := range []string{"app", "of", "partition", "order"} {
+	for _, name := range []string{"app", "of", "partition", "order", "versions"} {
 		params.Del(name)
 	}
 	request, err := Parse(s.Name, params, Base64)

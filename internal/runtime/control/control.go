@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 )
@@ -42,14 +41,31 @@ type Log []Record
 
 // Read returns all that was written before the call.
 func Read(ctx context.Context, client *kafka.Client, app string) (Log, error) {
+	log, _, err := new(Follower).Read(ctx, client, app)
+	return log, err
+}
+
+// Follower reads a control topic again and again, and fetches only what is new. The zero value has read nothing.
+type Follower struct {
+	next int64
+	log  Log
+}
+
+// Read is the function [Read], and also reports whether anything was new. The log must not be altered.
+func (f *Follower) Read(ctx context.Context, client *kafka.Client, app string) (_ Log, news bool, _ error) {
 	part := wire.Partition{Topic: Topic(app)}
 	ends, err := client.HighWatermarks(ctx, []wire.Partition{part})
-	if err != nil {
-		return nil, err
+	if err != nil || ends[part] == f.next {
+		return f.log, false, err
 	}
-	var log Log
-	at := map[string]int{}
-	err = client.Read(ctx, part, 0, ends[part], func(c kafka.Chunk) error {
+	if ends[part] < f.next {
+		*f = Follower{}
+	}
+	log, at := slices.Clone(f.log), map[string]int{}
+	for i, r := range log {
+		at[r.Key] = i
+	}
+	err = client.Read(ctx, part, f.next, ends[part], func(c kafka.Chunk) error {
 		for _, rec := range c.Records {
 			key := string(rec.Key)
 			if i, ok := at[key]; ok {
@@ -59,7 +75,11 @@ func Read(ctx context.Context, client *kafka.Client, app string) (Log, error) {
 		}
 		return nil
 	})
-	return slices.DeleteFunc(log, func(r Record) bool { return r.Value == nil }), err
+	if err != nil {
+		return nil, false, err
+	}
+	f.next, f.log = ends[part], slices.DeleteFunc(log, func(r Record) bool { return r.Value == nil })
+	return f.log, true, nil
 }
 
 // ReadIfAny is [Read] for an application that may have no control topic, whose log is empty.
@@ -86,14 +106,6 @@ func (l Log) Deletes(prefixes ...string) (deletes []Record) {
 		}
 	}
 	return deletes
-}
-
-// Manifest returns the stored manifest, or nil if there is none.
-func (l Log) Manifest() (*manifest.Manifest, error) {
-	if b := l.Get(ManifestKey); b != nil {
-		return manifest.Decode(b)
-	}
-	return nil, nil
 }
 
 // Write appends records, in order.

@@ -24,7 +24,8 @@ func FuzzRecords(f *testing.F) {
 			again, err := Log{{ManifestKey, m.Encode()}}.Manifest()
 			require.NoError(t, err)
 			require.Equal(t, m.InputTopics(), again.InputTopics())
-			require.Equal(t, m.Conflicts(m), again.Conflicts(m))
+			require.Equal(t, m.Steps(), again.Steps())
+			require.Equal(t, m.Derivations(true), again.Derivations(true))
 		}
 	})
 }

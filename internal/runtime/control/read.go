@@ -10,7 +10,7 @@ import (
 func MarkRead(parts []wire.Partition) []Record {
 	records := make([]Record, len(parts))
 	for i, p := range parts {
-		records[i] = Record{Key: ReadPrefix + p.String(), Value: []byte(`{"version":1}`)}
+		records[i] = Record{Key: ReadPrefix + p.String(), Value: present}
 	}
 	return records
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/state/global"
 	"github.com/kappa/kappa/internal/state/local"
 )
 
@@ -18,6 +19,8 @@ type Live struct {
 	// Client fails once the run is over.
 	Client *kafka.Client
 	State  *local.Owner
+	// Globals has the global tables, by topic.
+	Globals map[string]*global.Table
 }
 
 // Live returns false until the instance has started its workers, and after they have stopped.
@@ -27,7 +30,7 @@ func (in *Instance) Live() (Live, bool) {
 	if in.client == nil || in.running == nil {
 		return Live{}, false
 	}
-	return Live{ID: in.id, Manifest: in.manifest, Client: in.client, State: in.running.state}, true
+	return Live{ID: in.id, Manifest: in.manifest, Client: in.client, State: in.running.state, Globals: in.running.globals}, true
 }
 
 // Phase is how far an instance has come in its life.

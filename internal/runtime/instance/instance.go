@@ -19,7 +19,7 @@ import (
 	"github.com/kappa/kappa/internal/state/backend"
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/state/statedir"
-	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/processor"
 )
 
 // Config is an instance's settings, all filled in.
@@ -57,6 +57,8 @@ type Instance struct {
 	watchdog *watchdog
 	// strayJoins is group.Config's Strays.
 	strayJoins int
+	// fill is set in the instance of a backfill.
+	fill *extent
 
 	// mu guards what follows. The plan is sized only while running is nil.
 	mu       sync.Mutex
@@ -112,11 +114,13 @@ func (in *Instance) run(ctx, alive context.Context, request *startup.Request) (f
 		switch cause = err; {
 		case alive.Err() != nil:
 			return false, err
-		case (errors.Is(err, topics.ErrGrown) || errors.Is(err, local.ErrGlobalOutrun)) && ctx.Err() != nil:
+		case (errors.Is(err, topics.ErrGrown) || errors.Is(err, errRestart) || errors.Is(err, local.ErrGlobalOutrun)) && ctx.Err() != nil:
 			return false, nil
 		case errors.Is(err, topics.ErrGrown):
 			in.log.Info("starting again with other partitions", "cause", err)
 			client.ForgetTopics()
+		case errors.Is(err, errRestart):
+			in.log.Info("starting again", "cause", err)
 		case errors.Is(err, local.ErrGlobalOutrun):
 			in.log.Warn("starting again to load a global table afresh", "cause", err)
 		case errors.Is(err, backend.ErrDamaged) && ctx.Err() == nil:
@@ -128,9 +132,17 @@ func (in *Instance) run(ctx, alive context.Context, request *startup.Request) (f
 		case errors.Is(err, kafka.ErrTopicRemade):
 			return false, fmt.Errorf("%w; start the application again, under a new Config.ID if its state was built from that topic or kept in it", err)
 		default:
-			return finished, err
+			return finished, in.withWayOn(err)
 		}
 	}
+}
+
+// withWayOn adds to the failure of one record how to get past it.
+func (in *Instance) withWayOn(err error) error {
+	if e, ok := errors.AsType[*processor.RecordError](err); ok && e.Topic != "" && in.fill == nil {
+		return fmt.Errorf("%w\nFix the code, or set the record aside with `kappa skip %s %s:%d@%d`", err, in.plan.App, e.Topic, e.Partition, e.Offset)
+	}
+	return err
 }
 
 // maxRebuilds is how often in an hour damaged state is rebuilt, before the disk is blamed.
@@ -150,6 +162,9 @@ func (in *Instance) runOnce(ctx context.Context, dir *statedir.Dir, client *kafk
 	if err := dir.Mend(); err != nil {
 		return false, err
 	}
+	if err := in.scrub(ctx, dir, client); err != nil {
+		return false, err
+	}
 	db, err := in.cfg.OpenBackend(dir.StoreDir(), in.budget().backend, in.log)
 	if err != nil {
 		return false, fmt.Errorf("opening the state backend: %w", err)
@@ -162,7 +177,7 @@ func (in *Instance) runOnce(ctx context.Context, dir *statedir.Dir, client *kafk
 	in.publish(func() { in.client, in.running = client, nil })
 	defer in.publish(func() { in.client = nil })
 
-	app := &startup.App{Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, TopicSettings: in.cfg.Topics, ResetOnRewind: in.cfg.ResetOnRewind}
+	app := &startup.App{Plan: in.plan, Client: client, Topics: topics.NewCatalog(client), Logger: in.log, TopicSettings: in.cfg.Topics, ResetOnRewind: in.cfg.ResetOnRewind, Deployed: in.manifest}
 	if err := app.Admit(ctx); err != nil {
 		return false, err
 	}
@@ -171,13 +186,21 @@ func (in *Instance) runOnce(ctx context.Context, dir *statedir.Dir, client *kafk
 		return false, err
 	}
 	var run *startup.BoundedRun
-	var bounds *progress.Bounds
-	if request != nil {
-		if run, err = app.AgreeOnRun(ctx, request, dir.Instance()); err != nil {
-			return false, err
+	var reach extent
+	switch {
+	case request != nil:
+		if run, err = app.AgreeOnRun(ctx, request, dir.Instance()); err == nil {
+			reach.bounds = &run.Bounds
 		}
-		bounds = &run.Bounds
-	} else if err := startup.CheckNotClosed(in.plan, board); err != nil {
+	case in.fill != nil:
+		reach = *in.fill
+	default:
+		err = startup.CheckNotClosed(in.plan, board)
+	}
+	if err == nil {
+		reach, err = in.backfillExtent(ctx, client, dir, described, reach)
+	}
+	if err != nil {
 		return false, err
 	}
 	// Global tables can take long to load. What arrives meanwhile comes after the start, but
@@ -192,10 +215,12 @@ func (in *Instance) runOnce(ctx context.Context, dir *statedir.Dir, client *kafk
 	if err := app.FixStarts(ctx, func(s plan.Start) bool { return s == plan.Earliest }); err != nil {
 		return false, err
 	}
-	running := in.newRunning(app, dir, db, globals, bounds)
+	running := in.newRunning(app, described, dir, db, globals, reach)
 	in.publish(func() { in.id, in.running, in.manifest = dir.Instance(), running, described })
 	if err = running.run(ctx); errors.Is(err, errFinished) {
-		in.watchdog.stopped()
+		if in.watchdog.stopped(); run == nil {
+			return true, nil
+		}
 		return true, run.Finish(ctx)
 	}
 	return false, app.Topics.Explain(ctx, err)

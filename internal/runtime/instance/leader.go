@@ -17,7 +17,7 @@ import (
 // dead one's transactions. If none of them survives, the timeout does it.
 const rosterHolders = 5
 
-// shapes returns a checksum of the partitions that each sub-topology reads. During a
+// shapes returns a checksum of the partitions that each sub-topology reads, and of how state is kept. During a
 // deployment, instances that agree on one mean the same by its tasks.
 func shapes(p *plan.Plan) map[string]uint32 {
 	shapes := map[string]uint32{}
@@ -29,6 +29,9 @@ func shapes(p *plan.Plan) map[string]uint32 {
 		if slices.ContainsFunc(sub.Nodes, func(n *plan.Node) bool { return n.Repartition != nil || n.Source != nil && n.Source.Repartition != nil }) {
 			// Its writers and readers have to know the same envelopes.
 			inputs = append(inputs, fmt.Sprint("envelope flags ", envelope.KnownFlags))
+		}
+		if p.Signature != 0 {
+			inputs = append(inputs, fmt.Sprint("signature ", p.Signature))
 		}
 		slices.Sort(inputs)
 		shapes[sub.ID] = crc32.ChecksumIEEE(fmt.Append(nil, inputs))

@@ -66,6 +66,13 @@ func (m *membership) standing() groupView {
 	return m.view
 }
 
+// owns reports whether some tasks are all assigned to this instance.
+func (m *membership) owns(tasks []plan.TaskID) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !slices.ContainsFunc(tasks, func(id plan.TaskID) bool { _, ok := m.owner[id]; return !ok })
+}
+
 func (m *membership) claims() []plan.TaskID {
 	if m.lease == nil {
 		return nil

@@ -3,7 +3,11 @@ package instance
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,8 +15,12 @@ import (
 	"github.com/kappa/kappa/internal/base/retry"
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/base/wake"
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/kafka/group"
 	"github.com/kappa/kappa/internal/kafka/txn"
+	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/runtime/control"
+	"github.com/kappa/kappa/internal/runtime/reset"
 	"github.com/kappa/kappa/internal/runtime/standby"
 	"github.com/kappa/kappa/internal/runtime/startup"
 	"github.com/kappa/kappa/internal/runtime/worker"
@@ -21,7 +29,7 @@ import (
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/state/statedir"
 	"github.com/kappa/kappa/internal/task"
-	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/processor"
 )
 
 // lastWritesTimeout bounds the courtesy writes that follow the last commit.
@@ -30,12 +38,15 @@ const lastWritesTimeout = time.Second
 // running is the goroutines of an instance that has started.
 type running struct {
 	state      *local.Owner
+	globals    map[string]*global.Table
 	workers    []*worker.Worker
 	membership *membership
 	watcher    *watcher
 	surveyor   *surveyor
 	purger     *purger
 	readMarker *readMarker
+	steward    *steward
+	backfiller *backfiller
 	// background runs for as long as the workers do.
 	background []func(context.Context) error
 	admit      func(context.Context) error
@@ -43,13 +54,14 @@ type running struct {
 	stopping func(cause error)
 }
 
-// newRunning puts the parts together. bounds is nil unless the run is bounded.
-func (in *Instance) newRunning(app *startup.App, dir *statedir.Dir, db backend.Database, globals map[string]*local.Global, bounds *progress.Bounds) *running {
-	cfg, client, budget := &in.cfg, app.Client, in.budget()
+// newRunning puts the parts together.
+func (in *Instance) newRunning(app *startup.App, described *manifest.Manifest, dir *statedir.Dir, db backend.Database, globals map[string]*local.Global, reach extent) *running {
+	cfg, client, budget, bounds := &in.cfg, app.Client, in.budget(), reach.bounds
 	c := &running{
 		state: in.newOwner(client, db), workers: make([]*worker.Worker, cfg.Workers), admit: app.Readmit, stopping: in.watchdog.stopping,
 		readMarker: newReadMarker(client, in.plan), purger: newPurger(client, in.plan, in.log),
 	}
+	c.steward = &steward{app: app, dir: dir, described: described, reach: reach, wake: c.wakeWorkers, turn: make(chan struct{}, 1)}
 	producers := txn.Config{Group: in.plan.App, Timeout: cfg.TransactionTimeout, Dir: dir.CommitDir(), AtLeastOnce: cfg.AtLeastOnce}
 	m := &membership{
 		cfg: cfg, plan: in.plan, log: in.log, state: c.state, workers: c.workers, shapes: shapes(in.plan), changed: wake.New(), view: groupView{outside: time.Now()},
@@ -67,13 +79,13 @@ func (in *Instance) newRunning(app *startup.App, dir *statedir.Dir, db backend.D
 	m.keeper = standby.New(standby.Config{Client: client, State: c.state, Find: app.Standby, Budget: budget.following, CaughtUp: m.member.Rejoin})
 	c.membership, c.surveyor = m, newSurveyor(in, c)
 	c.watcher = &watcher{
-		client: client, plan: in.plan, bounds: bounds, commitInterval: cfg.CommitInterval, workers: c.workers,
+		client: client, plan: in.plan, bounds: bounds, endless: reach.endless, commitInterval: cfg.CommitInterval, workers: c.workers,
 		checkInputs: app.Topics.CheckInputs, members: func() int { return m.standing().members }, poked: wake.New(),
 	}
 	shared := &worker.Config{
 		Plan: in.plan, Client: client, Logger: in.log, State: c.state, Globals: map[string]*global.Table{}, Bounds: bounds, Producer: producers,
 		Throttle: worker.NewThrottle(cfg.RateLimit), Limits: budget.limits, FetchBytes: budget.fetch, CommitInterval: cfg.CommitInterval, Patience: cfg.SessionTimeout,
-		Start: app.Task, Output: app.Topics.Output, Released: m.released, Asked: c.watcher.poked.Raise,
+		Start: c.steward.start, Steering: c.steward.steering.Load, Output: app.Topics.Output, Released: m.released, Asked: c.watcher.poked.Raise,
 		Committed: func(commit *task.Commit) {
 			in.totals.add(commit)
 			c.purger.committed(commit)
@@ -86,7 +98,7 @@ func (in *Instance) newRunning(app *startup.App, dir *statedir.Dir, db backend.D
 	}
 
 	c.background = []func(context.Context) error{
-		c.state.AwaitFailure, m.keeper.Run, m.fencer.run, c.watcher.run, c.readMarker.run, c.surveyor.run,
+		c.state.AwaitFailure, m.keeper.Run, m.fencer.run, c.watcher.run, c.readMarker.run, c.surveyor.run, c.steward.run,
 		func(ctx context.Context) error {
 			return c.state.Reclaim(ctx, cfg.ReclaimAfter, func() bool { return m.standing().outside.IsZero() })
 		},
@@ -99,9 +111,22 @@ func (in *Instance) newRunning(app *startup.App, dir *statedir.Dir, db backend.D
 			return err
 		},
 	}
+	if described.Backfill != nil {
+		c.backfiller = &backfiller{in: in, steward: c.steward}
+		c.background = append(c.background, c.backfiller.run)
+	}
+	if described.Backfills > 0 {
+		c.background = append(c.background, func(ctx context.Context) error {
+			if err := reset.DeleteBackfills(ctx, client, in.plan.App, true); err != nil && ctx.Err() == nil {
+				in.log.Warn("cannot delete the topics of a backfill that is over; the next start tries again", "cause", err)
+			}
+			return nil
+		})
+	}
 	if cfg.Snapshots.Bucket != nil {
 		c.background = append(c.background, func(ctx context.Context) error { return c.state.TakeSnapshots(ctx, cfg.Snapshots.Interval) })
 	}
+	c.globals = shared.Globals
 	for topic, g := range globals {
 		shared.Globals[topic] = g.Table
 		c.background = append(c.background, func(ctx context.Context) error { return g.Follow(ctx, c.wakeWorkers) })
@@ -142,10 +167,14 @@ func (c *running) run(ctx context.Context) error {
 	memberCtx, leave := context.WithCancel(context.WithoutCancel(ctx))
 	defer leave()
 	var committing sync.WaitGroup
+	var atRecord atomic.Bool
 	for _, w := range c.workers {
 		committing.Add(1)
 		g.Go(func() error {
 			return w.Run(workCtx, func(err error) {
+				if errors.As(err, new(*processor.RecordError)) {
+					atRecord.Store(true)
+				}
 				// An error stops the others before this one has waited for its abandoned calls.
 				g.Go(func() error { return err })
 				committing.Done()
@@ -153,7 +182,9 @@ func (c *running) run(ctx context.Context) error {
 		})
 	}
 	g.Go(func() error {
-		committing.Wait()
+		if committing.Wait(); atRecord.Load() {
+			c.keepOffsets(memberCtx)
+		}
 		leave()
 		return nil
 	})
@@ -174,6 +205,36 @@ func (c *running) run(ctx context.Context) error {
 	_ = c.readMarker.write(ctx) // the next run would do it too
 	c.purger.purge(ctx)
 	return err
+}
+
+// keepOffsets leaves a copy of the offsets of this instance's tasks: see [control.Stopped]. That is only a courtesy.
+func (c *running) keepOffsets(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*lastWritesTimeout)
+	defer cancel()
+	m, client, p := c.membership, c.steward.app.Client, c.membership.plan
+	m.mu.Lock()
+	lease, tasks := m.lease, slices.Collect(maps.Keys(m.owner))
+	m.mu.Unlock()
+	var parts []wire.Partition
+	for _, id := range tasks {
+		for _, part := range p.Inputs(p.Sub(id.Sub), id.Partition) {
+			parts = append(parts, part)
+		}
+	}
+	offsets, err := client.CommittedOffsets(ctx, p.App, parts, true)
+	if err != nil || lease == nil || !lease.Certain() {
+		return
+	}
+	var copies, deletes []control.Record
+	for part, offset := range offsets {
+		copies, deletes = append(copies, control.Stopped(part, offset)), append(deletes, control.Record{Key: control.StoppedKey(part)})
+	}
+	// A task that has moved meanwhile may have been opened before its copy was there to delete.
+	if len(copies) > 0 && (control.Write(ctx, client, p.App, copies...) != nil || !lease.Certain() || !m.owns(tasks)) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWritesTimeout)
+		defer cancel()
+		_ = control.Write(ctx, client, p.App, deletes...) // there is nothing more to try
+	}
 }
 
 // goOrFail is g.Go, and fails the group if f ends its goroutine.

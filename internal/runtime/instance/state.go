@@ -24,12 +24,17 @@ type Snapshots struct {
 	Keep              int
 }
 
+// archive returns nil if there are no snapshots.
+func (in *Instance) archive() *snapshot.Archive {
+	if s := in.cfg.Snapshots; s.Bucket != nil {
+		return &snapshot.Archive{Bucket: s.Bucket, App: in.plan.App, Keep: s.Keep, Timeout: s.Timeout}
+	}
+	return nil
+}
+
 // newOwner returns the owner of the local state of a plan that has been sized.
 func (in *Instance) newOwner(client *kafka.Client, db backend.Database) *local.Owner {
-	restorer := &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: in.budget().restore}
-	if s := in.cfg.Snapshots; s.Bucket != nil {
-		restorer.Snapshots = &snapshot.Archive{Bucket: s.Bucket, App: in.plan.App, Keep: s.Keep, Timeout: s.Timeout}
-	}
+	restorer := &changelog.Restorer{Client: client, Database: db, Logger: in.log, Batch: in.budget().restore, Snapshots: in.archive()}
 	changelogs := map[plan.TaskID][]wire.Partition{}
 	for sub, id := range in.plan.Tasks() {
 		changelogs[id] = in.plan.Changelogs(sub, id.Partition)

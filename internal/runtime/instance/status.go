@@ -1,10 +1,12 @@
 package instance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/runtime/standby"
 	"github.com/kappa/kappa/internal/runtime/survey"
@@ -26,6 +28,9 @@ type Status struct {
 	// Restores has an entry for each task or standby that is reading a changelog.
 	Restores map[plan.TaskID]local.Restore
 	Problems []Problem
+	// Backfill is nil unless one is under way. Filled is zero until it has been looked at.
+	Backfill *manifest.Backfill
+	Filled   survey.Backfill
 }
 
 // Status may be called at any time, from any goroutine.
@@ -42,6 +47,9 @@ func (in *Instance) Status() Status {
 	}
 	slices.SortFunc(s.Tasks, func(a, b worker.TaskStatus) int { return a.ID.Compare(b.ID) })
 	s.Standbys, s.Restores = in.running.membership.keeper.Status(), in.running.state.Restores()
+	if b := in.running.backfiller; b != nil {
+		s.Backfill, s.Filled = in.manifest.Backfill, *cmp.Or(b.progress.Load(), &survey.Backfill{})
+	}
 	s.Finding = *in.running.surveyor.finding.Load()
 	if board := in.running.watcher.board.Load(); board != nil && s.Look == nil {
 		s.Holds = (&survey.Look{Manifest: in.manifest, Board: *board}).Holds()

@@ -43,7 +43,9 @@ type watcher struct {
 	client *kafka.Client
 	plan   *plan.Plan
 	// bounds is nil unless the run is bounded.
-	bounds         *progress.Bounds
+	bounds *progress.Bounds
+	// endless says that it goes on once it has reached them.
+	endless        bool
 	commitInterval time.Duration
 	workers        []*worker.Worker
 	members        func() int
@@ -111,7 +113,7 @@ func (w *watcher) digest(ctx context.Context, offsets map[wire.Partition]wire.Of
 	news := board.Digest(p, time.Now().UnixMilli())
 
 	// With every end taken as 0, a run looks finished whenever it may be.
-	ending := w.bounds != nil && board.Finished(p, w.bounds, nil)
+	ending := w.bounds != nil && !w.endless && board.Finished(p, w.bounds, nil)
 	asked := w.offered(board, news)
 	if ending {
 		for in, part := range p.AllInputs(p.Subs) {

@@ -2,6 +2,7 @@ package reset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // Starts that need no offsets to be named.
@@ -59,6 +61,11 @@ func (j *Job) Begin(ctx context.Context) error {
 	if err := Stopped(ctx, j.Client, app); err != nil {
 		return err
 	}
+	if b := j.Manifest.Backfill; b != nil {
+		if err := Stopped(ctx, j.Client, b.ID); err != nil && !errors.Is(err, kafka.ErrNotAuthorized) {
+			return err
+		}
+	}
 	j.Report("barring instances from starting", 0, 0)
 	if err := control.Write(ctx, j.Client, app, j.Intent.Record()); err != nil {
 		return err
@@ -75,7 +82,7 @@ func (j *Job) Begin(ctx context.Context) error {
 
 func (j *Job) fence(ctx context.Context) error {
 	app := j.Manifest.App
-	ours := regexp.MustCompile(`^` + regexp.QuoteMeta(app) + `-[0-9a-f]{16}-\d+$`)
+	ours := regexp.MustCompile(`^` + regexp.QuoteMeta(app) + `(-backfill-[0-9a-f]{8})?-[0-9a-f]{16}-\d+$`)
 	ids, err := j.Client.OpenTransactions(ctx)
 	for _, id := range ids {
 		if ours.MatchString(id) {
@@ -103,6 +110,9 @@ func (j *Job) Reset(ctx context.Context) error {
 	if err := j.Client.DeleteTopicsEverywhere(ctx, j.Manifest.InternalTopics()); err != nil {
 		return err
 	}
+	if err := DeleteUnlisted(ctx, j.Client, j.Manifest); err != nil {
+		return err
+	}
 	if len(j.Intent.Remake) > 0 {
 		j.Report("creating internal topics", 0, 0)
 		if err := j.Client.CreateTopics(ctx, j.Intent.Remake); err != nil {
@@ -111,9 +121,25 @@ func (j *Job) Reset(ctx context.Context) error {
 	}
 	m := *j.Manifest
 	m.Internal = slices.DeleteFunc(slices.Clone(m.Internal), func(t manifest.Internal) bool { return t.Retired })
+	m.Backfill = nil
 	// Offsets that expire before the next start must not pass for those of a first one.
-	read := control.MarkRead(slices.Collect(maps.Keys(j.Intent.Offsets.Flat())))
-	return j.End(ctx, append(read, control.Record{Key: control.ManifestKey, Value: m.Encode()})...)
+	records := control.MarkRead(slices.Collect(maps.Keys(j.Intent.Offsets.Flat())))
+	if j.Intent.To != Earliest {
+		records = append(records, control.Altered(request.Everything))
+	}
+	// The records of these letters are read again, or are meant to be left out.
+	letters, err := LetterEnds(ctx, j.Client, &m)
+	if err != nil {
+		return err
+	}
+	for _, end := range letters {
+		if end.Next > 0 {
+			skipped := *end
+			skipped.Skipped = true
+			records = append(records, end.Record(), skipped.Record())
+		}
+	}
+	return j.End(ctx, append(records, control.Record{Key: control.ManifestKey, Value: m.Encode()})...)
 }
 
 // SetOffsets presets the intent's offsets, and puts the group's others back to the beginning.
@@ -153,6 +179,7 @@ func (j *Job) End(ctx context.Context, records ...control.Record) error {
 	if err != nil {
 		return err
 	}
-	deletes := log.Deletes(control.ReadPrefix, "run/", "done/", control.ImportedKey, control.PlacementPrefix, control.RescalePrefix)
+	deletes := log.Deletes(control.ReadPrefix, "run/", "done/", control.ImportedKey, control.PlacementPrefix, control.RescalePrefix,
+		control.BatchPrefix, control.AlteredPrefix, control.BackfillPrefix)
 	return control.Write(ctx, j.Client, j.Manifest.App, slices.Concat(deletes, records, []control.Record{{Key: control.IntentKey}})...)
 }

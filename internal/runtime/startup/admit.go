@@ -1,6 +1,7 @@
 package startup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,11 +32,45 @@ func (a *App) Admit(ctx context.Context) (err error) {
 		return err
 	}
 	m, intent, err := a.stored(log)
-	if err != nil || m == nil || intent == nil && len(reset.Moved(m, offsets)) == 0 {
+	if err == nil {
+		err = a.checkParent(ctx)
+	}
+	switch {
+	case err != nil || m == nil:
 		return err
+	case !a.ResetOnRewind:
+		return a.restoreMarks(ctx, m, log)
+	case intent == nil && len(reset.Moved(m, offsets)) == 0:
+		return nil
 	}
 	defer a.Client.ForgetTopics()
 	return control.Locked(ctx, a.Client, app, a.resetIfRewound)
+}
+
+// restoreMarks gives their metadata back to offsets that another tool has moved, and then put where an instance had stopped.
+func (a *App) restoreMarks(ctx context.Context, m *manifest.Manifest, log control.Log) error {
+	if len(log.ForgetStopped(m.InputPartitions())) == 0 {
+		return nil
+	}
+	offsets, err := a.Client.GroupOffsets(ctx, m.App, false)
+	marks := log.Stopped(reset.Moved(m, offsets))
+	if err != nil || len(marks) == 0 {
+		return err
+	}
+	return control.Locked(ctx, a.Client, m.App, func(ctx context.Context, log control.Log) error {
+		offsets, err := a.Client.GroupOffsets(ctx, m.App, false)
+		marks := log.Stopped(reset.Moved(m, offsets))
+		for p, mark := range marks {
+			if offsets[p].Next != mark.Next {
+				return fmt.Errorf("%w: the application stopped at offset %d of %s, which another tool has moved to %d. To pass over a record and keep all state, run `kappa skip %s TOPIC:PARTITION@OFFSET`, "+
+					"which puts the offsets back; or move it back yourself; or discard the state with `%s`", ErrStateMismatch, mark.Next, p, offsets[p].Next, m.App, reset.Command(m.App, reset.Current))
+			}
+		}
+		if err != nil || len(marks) == 0 {
+			return err
+		}
+		return a.Client.CommitOffsets(ctx, m.App, marks)
+	})
 }
 
 // stored returns the stored manifest, and a reset that this instance may finish. Either may be nil.
@@ -111,7 +146,7 @@ func (a *App) Readmit(ctx context.Context) error {
 	app := a.Plan.App
 	log, err := readControl(ctx, a.Client, app)
 	if err == nil {
-		err = a.checkPlacement(log)
+		err = cmp.Or(a.checkParent(ctx), a.checkPlacement(log))
 	}
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
@@ -26,6 +27,8 @@ type App struct {
 
 	TopicSettings topics.Settings
 	ResetOnRewind bool
+	// Deployed is the description that this instance has left before, if it is starting again by itself.
+	Deployed *manifest.Manifest
 }
 
 // ErrStateMismatch says that an application's offsets and its changelogs do not

@@ -48,7 +48,10 @@ func (a *App) place(ctx context.Context, m *manifest.Manifest, log control.Log) 
 
 // chooseHashes returns those of the stores that have none recorded.
 func (a *App) chooseHashes(ctx context.Context, m *manifest.Manifest, recorded control.Placement) (chosen control.Placement, err error) {
-	chosen = control.Placement{}
+	chosen, stored := control.Placement{}, recorded
+	if recorded, err = a.inherited(ctx, stored); err != nil {
+		return nil, err
+	}
 	for _, sub := range a.Plan.Subs {
 		for _, pl := range sub.Placements {
 			if a.onlyAssumed(sub, pl) && !slices.ContainsFunc(pl.Stores, func(s *storespec.Spec) bool { return recorded[s.Name] != "" }) {
@@ -59,7 +62,7 @@ func (a *App) chooseHashes(ctx context.Context, m *manifest.Manifest, recorded c
 				return nil, err
 			}
 			for _, s := range pl.Stores {
-				if recorded[s.Name] == "" {
+				if stored[s.Name] == "" {
 					chosen[s.Name] = pl.Hash.Name()
 				}
 			}

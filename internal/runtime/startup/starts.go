@@ -94,6 +94,9 @@ func (a *App) fixStart(ctx context.Context, log control.Log, start plan.Start, p
 // lookUpStart returns where start is now. Partitions from width on were added since the
 // application first read the topic, and have only records that are news.
 func (a *App) lookUpStart(ctx context.Context, start plan.Start, parts []wire.Partition, width int32) (*control.Start, error) {
+	if p := a.Plan; p.Parent != nil && slices.Contains(p.InputTopics(), parts[0].Topic) {
+		return a.parentStart(ctx, parts[0].Topic)
+	}
 	first, err := a.Client.StartOffsets(ctx, parts)
 	at := first
 	switch {

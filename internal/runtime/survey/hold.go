@@ -166,7 +166,7 @@ func (l *Look) slowest(all iter.Seq[place]) (lowest place, found bool) {
 
 func (l *Look) urgency(p place) int {
 	switch stood, _ := l.Standing(p.task()); {
-	case stood >= ReportAfter:
+	case stood >= ReportAfter || p.mark.Pause != progress.Running:
 		return 4
 	case l.Lag[p.part] > 0:
 		return 3
@@ -184,6 +184,12 @@ func (l *Look) cause(p place) Cause {
 	switch lag := l.Lag[p.part]; {
 	case p.mark.Watermark == eventtime.End:
 		return Cause{Reason: Ended, Detail: "a bounded run has ended time"}
+	case p.mark.Pause == progress.Asked:
+		return Cause{Reason: Paused, Detail: "its source is paused until `kappa resume`"}
+	case p.mark.Pause == progress.Switching:
+		return Cause{Reason: Paused, Detail: "it is paused for a moment, while a backfill ends"}
+	case p.mark.Pause == progress.Exporting:
+		return Cause{Reason: Paused, Detail: "it is paused while `kappa state export` reads the changelogs"}
 	case l.Ends == nil:
 		return Cause{Reason: Unknown}
 	case stalled && stall.Reason == NoOwner && lag > 0:

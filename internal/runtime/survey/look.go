@@ -60,7 +60,7 @@ func (l *Look) compare(last *Look) {
 		for in, part := range inputs(sub) {
 			id, mark := plan.TaskID{Sub: sub.ID, Partition: sub.Task(part.Index)}, l.Board.Mark(part)
 			due := offered[in.Topic] > mark.Watermark && (in.Repartition || mark.Idle && !in.Patient)
-			if due || mark.Next < 0 || l.Lag[part] > 0 {
+			if due || mark.Next < 0 || l.Lag[part] > 0 && mark.Pause == progress.Running {
 				l.standing[id] = l.At
 			}
 			moved[id] = moved[id] || l.offsets[part] != last.offsets[part]

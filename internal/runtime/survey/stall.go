@@ -21,6 +21,7 @@ const (
 	Transaction Reason = "open transaction"
 	Quiet       Reason = "waiting for input"
 	Awaited     Reason = "waiting for a silent partition"
+	Paused      Reason = "paused"
 	Idle        Reason = "idle"
 	Ended       Reason = "ended"
 	Lookup      Reason = "waiting for a table"

@@ -127,6 +127,17 @@ func (c *Catalog) TombstoneRetention(name string) time.Duration {
 // Fingerprint returns a checksum of a known topic's id, or 0 if the brokers give none.
 func (c *Catalog) Fingerprint(name string) uint32 {
 	info, _ := c.lookUp(name)
+	return Fingerprint(info)
+}
+
+// Compacted reports that a known topic removes records only when their keys have later ones.
+func (c *Catalog) Compacted(name string) bool {
+	info, _ := c.lookUp(name)
+	return info.Configs[cleanupPolicy] == "compact"
+}
+
+// Fingerprint is [Catalog.Fingerprint] for a topic that has been described.
+func Fingerprint(info kafka.TopicInfo) uint32 {
 	if info.ID == [16]byte{} {
 		return 0
 	}

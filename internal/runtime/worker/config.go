@@ -14,6 +14,7 @@ import (
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // Config is what an instance's workers share.
@@ -40,6 +41,8 @@ type Config struct {
 	// Start finds where a task goes on from, and Output describes a topic that it writes.
 	Start  func(context.Context, plan.TaskID) (startup.Start, error)
 	Output func(ctx context.Context, topic string) (outbox.Info, error)
+	// Steering returns what operators ask. It is no older than the last call of Start.
+	Steering func() *request.Steering
 	// Committed is called after each commit, Released after a worker has let go of tasks, and
 	// Asked when a task has begun to wait for news. None may block.
 	Committed       func(*task.Commit)

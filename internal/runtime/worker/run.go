@@ -65,6 +65,10 @@ func (w *Worker) runOnce(ctx context.Context, producer *txn.Producer, lease *gro
 	s.supervise()
 
 	err, commitErr := s.err, s.commitErr
+	if err != nil && errors.Is(commitErr, task.ErrRedo) {
+		// An earlier record than the one that ended the run is bad too.
+		err = commitErr
+	}
 	if errors.Is(err, txn.ErrInterrupted) && ctx.Err() == nil {
 		if tooLong := s.overrun(err); tooLong != nil {
 			return tooLong
@@ -244,6 +248,10 @@ func (s *run) step(now time.Time) (worked bool, err error) {
 		if sl.task == nil || sl.needsFirstCommit {
 			continue
 		}
+		requested, err := s.steer(sl)
+		if err != nil {
+			return false, err
+		}
 		fed, err := s.feed(sl)
 		if fed && err == nil && len(sl.chunks) > 1 {
 			// One answer may have brought a table's row and its lookup, between two looks.
@@ -258,7 +266,7 @@ func (s *run) step(now time.Time) (worked bool, err error) {
 			return false, err
 		}
 		s.attend(sl, now)
-		worked = worked || fed || taken > 0 || sl.task.Busy() || sl.drained()
+		worked = worked || requested || fed || taken > 0 || sl.task.Busy() || sl.drained()
 		if took := time.Since(began); took >= turnTime && began.Add(took).Sub(now) >= roundTime {
 			return true, nil
 		}

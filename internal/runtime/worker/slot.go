@@ -13,6 +13,7 @@ import (
 	"github.com/kappa/kappa/internal/state/changelog"
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/task"
+	"github.com/kappa/kappa/internal/task/progress"
 )
 
 // slot is a task's place in a run. It is opening until task is set, and running
@@ -52,7 +53,7 @@ func (s *run) activate(sl *slot, now time.Time) error {
 		return nil
 	}
 	if err == nil {
-		cfg := task.Config{ID: sl.id, Marks: sl.start.Marks, Fresh: sl.start.Fresh, MaxRow: backend.MaxValueSize, Bounds: s.cfg.Bounds}
+		cfg := task.Config{ID: sl.id, Marks: sl.start.Marks, Fresh: sl.start.Fresh, Careful: s.careful, MaxRow: backend.MaxValueSize, Bounds: s.cfg.Bounds}
 		for _, r := range sl.state.Replicas {
 			cfg.Sources = append(cfg.Sources, s.call.watch(r.Source()))
 		}
@@ -157,7 +158,7 @@ func (sl *slot) starved() bool {
 // behind reports that the task could go on at once if its records had arrived.
 func (sl *slot) behind() bool {
 	return sl.task != nil && !sl.needsFirstCommit && !sl.task.Paused() && sl.task.Awaits() == nil &&
-		slices.ContainsFunc(sl.task.Inputs(), func(in *task.Input) bool { return in.Mark().Behind })
+		slices.ContainsFunc(sl.task.Inputs(), func(in *task.Input) bool { return in.Mark().Behind && in.Mark().Pause == progress.Running })
 }
 
 // closeSlots ends tasks, of which no commit may be in flight.

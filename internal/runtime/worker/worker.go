@@ -15,6 +15,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/group"
 	"github.com/kappa/kappa/internal/kafka/txn"
+	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/task/progress"
 )
 
@@ -30,6 +31,8 @@ type Worker struct {
 	// These belong to the goroutine of Run. See maxOverruns.
 	overruns int
 	size     commitSize
+	// careful says that the last run ended with a [task.ErrRedo].
+	careful bool
 
 	mu       sync.Mutex
 	assigned assignment
@@ -143,11 +146,11 @@ func (w *Worker) runAll(ctx context.Context) error {
 			return nil
 		}
 		err := w.runOnce(ctx, producer, lease)
-		if !errors.Is(err, txn.ErrInterrupted) {
+		if w.careful = errors.Is(err, task.ErrRedo); !w.careful && !errors.Is(err, txn.ErrInterrupted) {
 			return err
 		}
 		w.log.Warn("dropping uncommitted work, which will be done again", "cause", err)
-		if !errors.Is(err, errAbandoned) && !errors.Is(err, errIdleLeaseLost) {
+		if !w.careful && !errors.Is(err, errAbandoned) && !errors.Is(err, errIdleLeaseLost) {
 			w.monitor.interrupted(err, w.failureMemory())
 		}
 		if err := producer.Reset(ctx); err != nil {

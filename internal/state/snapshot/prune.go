@@ -3,7 +3,10 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/kappa/kappa/internal/kafka/wire"
 )
 
 // abandonedAfter is the age at which an unfinished upload is taken for a crash's.
@@ -41,4 +44,20 @@ func (a *Archive) Prune(ctx context.Context, latest Entry, listed []Entry) error
 	dog.step()
 	errs = append(errs, a.Bucket.Sweep(dog.ctx, a.dir(latest.Partition), time.Now().Add(-abandonedAfter)))
 	return dog.end(errors.Join(errs...))
+}
+
+// DeleteBefore deletes a partition's snapshots that lack any of its changelog's records before an offset, and all uploads that were left unfinished.
+func (a *Archive) DeleteBefore(ctx context.Context, p wire.Partition, end int64) error {
+	listed, err := a.List(ctx, p)
+	if err != nil {
+		return err
+	}
+	dog := watch(ctx, a.Timeout)
+	for _, e := range listed {
+		// The last offset may be a transaction's marker. Offsets of another lineage say nothing.
+		if dog.step(); err == nil && (e.Next < end-1 || slices.ContainsFunc(listed, func(later Entry) bool { return later.Lineage != e.Lineage && later.Time > e.Time })) {
+			err = a.Bucket.Delete(dog.ctx, a.Name(e))
+		}
+	}
+	return dog.end(errors.Join(err, a.Bucket.Sweep(dog.ctx, a.dir(p), time.Now())))
 }

@@ -95,8 +95,22 @@ func (b Board) Sources(p *plan.Plan, flow *plan.Flow) Sources {
 type Bounds struct {
 	// Ends has the offset to stop before in each partition of the user's topics.
 	Ends map[wire.Partition]int64
+	// Watermarks has any that a partition adopts there.
+	Watermarks map[wire.Partition]int64
 	// Close says that time ends with the input.
 	Close bool
+}
+
+// Last returns the watermark that a partition adopts at its end.
+func (b *Bounds) Last(p wire.Partition) int64 {
+	switch watermark, ok := b.Watermarks[p]; {
+	case b.Close:
+		return eventtime.End
+	case ok:
+		return watermark
+	default:
+		return eventtime.Unknown
+	}
 }
 
 // Finished reports whether a bounded run is over. highs has the high watermark
@@ -113,7 +127,7 @@ func (b Board) Finished(p *plan.Plan, bounds *Bounds, highs map[wire.Partition]i
 		case !ok || m.Busy:
 			return false
 		case in.Writer == nil:
-			if m.Next < bounds.Ends[part] || bounds.Close && m.Watermark != eventtime.End {
+			if m.Next < bounds.Ends[part] || m.Watermark < bounds.Last(part) {
 				return false
 			}
 		case m.Next < highs[part]:
@@ -128,4 +142,23 @@ func (b Board) Finished(p *plan.Plan, bounds *Bounds, highs map[wire.Partition]i
 		}
 	}
 	return true
+}
+
+// Bounds returns those at which the board stands.
+func (b Board) Bounds() *Bounds {
+	bounds := &Bounds{Ends: map[wire.Partition]int64{}, Watermarks: map[wire.Partition]int64{}}
+	for p, m := range b {
+		bounds.Ends[p], bounds.Watermarks[p] = m.Next, m.Watermark
+	}
+	return bounds
+}
+
+// SentAhead reports that some records have been forwarded before their turn.
+func (b Board) SentAhead() bool {
+	for _, m := range b {
+		if m.SentAhead() || m.Rescaled.Until > m.Next {
+			return true
+		}
+	}
+	return false
 }

@@ -40,6 +40,12 @@ type Mark struct {
 	Early serde.Optional[int64]
 	// Records counts those that have been read, and Forwarded those of them that went to other tasks.
 	Records, Forwarded int64
+	// Pause says why the partition is not being read.
+	Pause Pause
+	// Requests is the offset before which those for this partition have been carried out.
+	Requests int64
+	// Topology is the signature of the one that committed the mark, or 0.
+	Topology uint32
 	// Times are the task's, and so the same for each of its partitions.
 	Times []Time
 	// Lineage is drawn when a task first commits. Local state of another
@@ -54,6 +60,20 @@ type Mark struct {
 	// Width is how many partitions the topic had when this one was first read.
 	Width int32
 }
+
+// Pause is why a partition is paused.
+type Pause int8
+
+// The reasons.
+const (
+	Running Pause = iota
+	// Asked is an operator's pause.
+	Asked
+	// Switching is that at the end of a backfill.
+	Switching
+	// Exporting is that while the stores are exported.
+	Exporting
+)
 
 // Sent says that the records before an offset have been forwarded, if they belonged to another of so many tasks.
 type Sent struct {
@@ -86,6 +106,9 @@ var (
 	earlyID          = flow.TopicID("/early")
 	recordsID        = flow.TopicID("/records")
 	forwardedID      = flow.TopicID("/forwarded")
+	pauseID          = flow.TopicID("/paused")
+	requestsID       = flow.TopicID("/requests")
+	topologyID       = flow.TopicID("/topology")
 )
 
 // Start returns the mark of a partition that has not been read yet.
@@ -140,6 +163,9 @@ func (m *Mark) Offset() wire.Offset {
 	add(m.Early.Valid, earlyID, m.Early.Value)
 	add(m.Records > 0, recordsID, m.Records)
 	add(m.Forwarded > 0, forwardedID, m.Forwarded)
+	add(m.Pause != Running, pauseID, int64(m.Pause))
+	add(m.Requests > 0, requestsID, m.Requests)
+	add(m.Topology != 0, topologyID, int64(m.Topology))
 	return wire.Offset{Next: m.Next, Metadata: markPrefix + strconv.Itoa(markVersion) + ":" + base64.RawStdEncoding.EncodeToString(b)}
 }
 
@@ -196,6 +222,12 @@ func (m *Mark) set(t Time) {
 		m.Records = t.Time
 	case forwardedID:
 		m.Forwarded = t.Time
+	case pauseID:
+		m.Pause = Pause(t.Time)
+	case requestsID:
+		m.Requests = t.Time
+	case topologyID:
+		m.Topology = uint32(t.Time)
 	default:
 		m.Times = append(m.Times, t)
 	}

@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/internal/task/request"
 )
 
 // App is the application's ID, which starts the names of its internal topics.
@@ -48,7 +50,14 @@ type Cluster struct {
 	counts  map[*plan.Node]flow.Counts
 	bounds  *progress.Bounds
 	workers []*Worker
-	globals map[string]*globalCopy
+	// manifest describes the last deployment. cut is where its backfill ends, once that is known.
+	manifest *manifest.Manifest
+	cut      *progress.Bounds
+	altered  []string
+	// steering is never changed, and requests is their topic.
+	steering *request.Steering
+	requests []wire.Record
+	globals  map[string]*globalCopy
 	// globalNullKeys counts the records that global tables dropped.
 	globalNullKeys int64
 	rowsRead       readCounts
@@ -56,14 +65,9 @@ type Cluster struct {
 
 // New returns a cluster with empty topics, whose workers are down.
 func New(g *plan.Graph, cfg Config) (*Cluster, error) {
-	p, err := plan.Compile(g, App)
+	p, err := compile(g, cfg.Partitions)
 	if err != nil {
 		return nil, err
-	}
-	if p.HasPatterns() {
-		if err := p.Match(p.Matching(maps.Keys(cfg.Partitions))); err != nil {
-			return nil, fmt.Errorf("%w, by listing it in Config.Partitions", err)
-		}
 	}
 	sizes := map[string]int32{}
 	for _, topic := range p.UserTopics() {
@@ -82,25 +86,62 @@ func New(g *plan.Graph, cfg Config) (*Cluster, error) {
 	cfg.MaxBatch = cmp.Or(cfg.MaxBatch, defaultMaxBatch)
 	c := &Cluster{
 		plan: p, cfg: cfg, now: cfg.Now, topics: map[string][][]wire.Record{}, offsets: map[wire.Partition]wire.Offset{},
-		stores: map[wire.Partition]*storePartition{}, counts: map[*plan.Node]flow.Counts{},
+		stores: map[wire.Partition]*storePartition{}, counts: map[*plan.Node]flow.Counts{}, steering: &request.Steering{},
 	}
 	sizes[p.SetAsideTopic()] = 1
 	for topic, n := range sizes {
 		c.topics[topic] = make([][]wire.Record, n)
 	}
-	for range max(cfg.Workers, 1) {
+	if err := c.start(); err != nil {
+		return nil, err
+	}
+	c.manifest = manifest.Of(p)
+	p.Signature = c.manifest.Signature
+	return c, nil
+}
+
+// compile takes the topics that there are.
+func compile[T any](g *plan.Graph, topics map[string]T) (*plan.Plan, error) {
+	p, err := plan.Compile(g, App)
+	if err != nil || !p.HasPatterns() {
+		return p, err
+	}
+	if err := p.Match(p.Matching(maps.Keys(topics))); err != nil {
+		return nil, fmt.Errorf("%w, by listing it in Config.Partitions", err)
+	}
+	return p, nil
+}
+
+func (c *Cluster) start() error {
+	for range max(c.cfg.Workers, 1) {
 		c.workers = append(c.workers, &Worker{cluster: c})
 	}
-	return c, c.deploy()
+	if c.plan.HasPatterns() && c.plan.Parent != nil {
+		if err := c.plan.Match(c.plan.Matching(maps.Keys(c.topics))); err != nil {
+			return err
+		}
+	}
+	return c.deploy()
+}
+
+func (c *Cluster) sizes() map[string]int32 {
+	sizes := map[string]int32{}
+	for topic := range c.topics {
+		sizes[topic] = c.Partitions(topic)
+	}
+	return sizes
+}
+
+func (c *Cluster) abort() {
+	for _, w := range c.workers {
+		w.Abort()
+	}
 }
 
 // deploy sizes the plan by the topics that there are, makes those that it lacks, and deals its tasks out.
 func (c *Cluster) deploy() error {
-	p, counts := c.plan, map[string]int32{}
-	for topic := range c.topics {
-		counts[topic] = c.Partitions(topic)
-	}
-	if err := p.Size(counts); err != nil {
+	p := c.plan
+	if err := p.Size(c.sizes()); err != nil {
 		return err
 	}
 	for topic, n := range p.Partitions {
@@ -180,9 +221,7 @@ func sum(a, b flow.Counts) flow.Counts {
 // stops at the present ends of the input topics. With closes, time ends there.
 func (c *Cluster) Bound(closes bool) {
 	c.bounds = &progress.Bounds{Ends: c.highs(), Close: closes}
-	for _, w := range c.workers {
-		w.Abort()
-	}
+	c.abort()
 }
 
 // Finished reports whether the run is bounded and over.

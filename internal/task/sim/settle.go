@@ -62,5 +62,6 @@ func (w *Worker) round() (committed bool, err error) {
 	for w.Commit() {
 		committed = true
 	}
-	return committed, w.Flush(math.MaxInt)
+	// It is down if it has to do its work again.
+	return committed || !w.Up(), w.Flush(math.MaxInt)
 }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -16,6 +18,8 @@ import (
 type Worker struct {
 	cluster *Cluster
 	ids     []plan.TaskID
+	// careful says that it was last taken down by a [task.ErrRedo].
+	careful bool
 	run
 }
 
@@ -67,12 +71,13 @@ func (w *Worker) Start() error {
 		}
 		w.tasks, w.inputs = append(w.tasks, t), append(w.inputs, t.Inputs()...)
 	}
+	w.careful = false
 	return nil
 }
 
 func (w *Worker) open(id plan.TaskID) (*task.Task, error) {
 	c := w.cluster
-	cfg := task.Config{ID: id, Marks: map[wire.Partition]progress.Mark{}, MaxRow: backend.MaxValueSize, Bounds: c.bounds}
+	cfg := task.Config{ID: id, Careful: w.careful, Marks: map[wire.Partition]progress.Mark{}, MaxRow: backend.MaxValueSize, Bounds: cmp.Or(c.cut, c.bounds)}
 	for in, p := range c.plan.Inputs(c.plan.Sub(id.Sub), id.Partition) {
 		m, committed, err := c.mark(in, p)
 		if err != nil {
@@ -119,6 +124,10 @@ func (w *Worker) check(err error) error {
 	if err != nil {
 		w.Abort()
 	}
+	if errors.Is(err, task.ErrRedo) {
+		w.careful = true
+		return nil
+	}
 	return err
 }
 
@@ -142,10 +151,19 @@ func (w *Worker) Feed(in *task.Input, n int) {
 // it took. If the task stops and leaves the workspace intact, the work before the
 // bad record is committed.
 func (w *Worker) Step(t *task.Task, limit int) (int, error) {
-	taken, err := t.Step(w.cluster.now, limit)
+	if !slices.Contains(w.tasks, t) {
+		return 0, nil
+	}
+	var taken int
+	err := w.steer(t)
+	if err == nil {
+		taken, err = t.Step(w.cluster.now, limit)
+	}
 	if err != nil && w.space.Intact() {
 		if sealErr := w.Seal(); sealErr != nil {
 			return taken, sealErr
+		} else if !w.Up() {
+			return taken, nil
 		}
 		for w.Commit() {
 			continue

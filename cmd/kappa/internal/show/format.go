@@ -52,6 +52,20 @@ var Formats = map[string]Format{
 	"base64":  func(b []byte) Datum { return text(base64.StdEncoding.AppendEncode(nil, b)) },
 }
 
+// BySerde returns the Format for what a serde of the given name writes. Bytes that it cannot read are misfits.
+func BySerde(name string) Format {
+	switch name {
+	case "bytes", "unit":
+		return text
+	case "hex", "base64":
+	default:
+		if f, ok := Formats[name]; ok {
+			return f
+		}
+	}
+	return misfit
+}
+
 // Windows has the layouts of window keys. All but sessions end in their start alone, so the size
 // that is given here does not matter.
 var Windows = map[string]func(inner Format) Format{
