@@ -170,7 +170,7 @@ func (p *EditPlan) put(k *keyRows, opts EditOptions, board progress.Board) error
 	p.After, p.orders = new(rowOf(k.Store, target.partition, target.Entry)), []order{p.s.orderFor(k.Store, target.partition, q, []byte(target.rowKey), sealed)}
 	// A row that expires has to be in its store's index.
 	for _, index := range rows.Of(p.s.Manifest) {
-		if index.Store == storespec.ExpiryKind && index.Name == k.Name+"-expiry" {
+		if index.Indexes(k.Store) {
 			entry := append(state.AppendTime([]byte(storespec.TagExpiry), q.Time), k.key...)
 			p.orders = append(p.orders, p.s.orderFor(index, target.partition, request.Request{Kind: request.Put, Time: q.Time}, entry, []byte{}))
 		}

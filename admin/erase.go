@@ -125,7 +125,7 @@ func (c *Client) planEraseOf(ctx context.Context, p *ErasePlan, t *rows.Store, k
 		return fmt.Errorf("the key: %w", err)
 	}
 	switch {
-	case errors.Is(unfit, rows.ErrFormat) && t.Keys.Serde != "":
+	case errors.Is(unfit, rows.ErrFormat):
 		fate.Note = fmt.Sprintf("its keys are %s, which only the application can write; erase their bytes too, with --store and --key-format hex", t.Keys.Serde)
 	case unfit != nil:
 		fate.Note = "its keys are of another type"

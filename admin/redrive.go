@@ -103,7 +103,7 @@ func (c *Client) PlanRedrive(ctx context.Context, id string, opts RedriveOptions
 	slices.SortFunc(p.Groups, func(a, b LetterGroup) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Stays, b.Stays), cmp.Compare(a.LateAt, b.LateAt))
 	})
-	p.Warnings = []string{"a letter that fails again becomes a new letter, so deploy the fix first"}
+	p.Warnings = []string{"a letter that fails again becomes a new letter, so deploy the fix first", "lateness is judged as of now, and time moves on"}
 	running, err := c.running(ctx, id)
 	if !running {
 		p.Warnings = append(p.Warnings, "the application has stopped, and takes the letters when it next starts")

@@ -118,9 +118,13 @@ func (c *Client) requireUnderWay(ctx context.Context, s stored, offsets map[wire
 	err = c.scan(ctx, spans, "", reporter(nil), func(_ wire.Partition, records []wire.Record, _ bool) error {
 		for _, r := range records {
 			var m flow.Meta
-			if _, err := envelope.Open(r.Value, &m); err == nil && m.Source == source && !envelope.Combined(r.Value) {
-				return errFound
+			if _, err := envelope.Open(r.Value, &m); err != nil || m.Source != source {
+				continue
 			}
+			if envelope.Combined(r.Value) {
+				return fmt.Errorf("%w: it has been added up with others on its way, and cannot be taken out; fix the code, or repair its key with `kappa state put`", ErrHandled)
+			}
+			return errFound
 		}
 		return nil
 	})

@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 	if lines, err := strconv.Atoi(os.Getenv(childVariable)); err == nil {
 		os.Exit(runProcess(&fuse{lines}))
 	}
+	kafkatest.RunMoreInParallel()
 	os.Exit(m.Run())
 }
 

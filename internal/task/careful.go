@@ -3,6 +3,7 @@ package task
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/state"
@@ -30,7 +31,9 @@ func (t *Task) redo(cause error) error {
 	if (*environment)(t).Careful() || !undoable(cause) {
 		return nil
 	}
-	return fmt.Errorf("%w: %s", ErrRedo, cause.Error())
+	// A panic's stack comes with the record's own error.
+	summary, _, _ := strings.Cut(cause.Error(), "\n")
+	return fmt.Errorf("%w: %s", ErrRedo, summary)
 }
 
 func (e *environment) Try(n *flow.Node, change func() error) (fault, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/rowkey"
+	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
@@ -63,8 +64,11 @@ func Of(m *manifest.Manifest) (stores []*Store) {
 			stores = append(stores, &Store{Internal: t, Keys: keysOf(t), Node: node, step: m.Nodes[node].Kind})
 		}
 	}
-	// A task's ranking is kept under no key, and has those of the table before it in its rows.
 	for _, s := range stores {
+		if i := slices.IndexFunc(stores, func(of *Store) bool { return s.Indexes(of) }); i >= 0 {
+			s.Keys = stores[i].Keys
+		}
+		// A task's ranking is kept under no key, and has those of the table before it in its rows.
 		if before := ancestor(m, stores, s.Node); s.Layout == rowkey.TaskRanking && before != nil {
 			s.Keys = before.Keys
 			s.Keys.windows = append([]string{"window("}, s.Keys.windows...)
@@ -72,6 +76,11 @@ func Of(m *manifest.Manifest) (stores []*Store) {
 	}
 	slices.SortStableFunc(stores, func(a, b *Store) int { return a.Node - b.Node })
 	return stores
+}
+
+// Indexes reports whether s is the expiry index of another store.
+func (s *Store) Indexes(other *Store) bool {
+	return s.Store == storespec.ExpiryKind && s.Name == other.Name+"-expiry"
 }
 
 // ancestor returns the nearest store before a node, along its first inputs.
