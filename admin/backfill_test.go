@@ -110,7 +110,6 @@ func TestWhereHistoryHasGoneTheUserChooses(t *testing.T) {
 			s.feed(4)
 			job := s.gaining(func() {})
 			tc.choose(job, "more")
-			tc.choose(job, s.other())
 			s.run(job, s.config())
 			s.requireExact()
 			assert.Equal(t, each(tc.want), s.table(s.other()))

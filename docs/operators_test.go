@@ -24,7 +24,7 @@ var auxiliary = strings.Fields(`
 	kstream.Stream.WithKeySerde kstream.Stream.WithValueSerde kstream.Stream.AssumePartitioned kstream.Stream.Named
 	kstream.Windowed.Retain kstream.Windowed.Count kstream.Counted.Count
 	kstream.Input.ID kstream.Input.Handle kstream.Output.ID kstream.Output.Open kstream.Output.Stream
-	ktable.Table.WithValueSerde ktable.Table.ID ktable.Global.ID ktable.Reader.Get ktable.Reader.Scan`)
+	ktable.Table.WithValueSerde ktable.Table.Named ktable.Table.ID ktable.Global.ID ktable.Reader.Get ktable.Reader.Scan`)
 
 func exportedFunctions(t *testing.T, pkg string) (names []string) {
 	t.Helper()

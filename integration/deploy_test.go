@@ -2,6 +2,8 @@ package integration
 
 import (
 	"context"
+	"encoding/binary"
+	"maps"
 	"testing"
 	"time"
 
@@ -59,6 +61,7 @@ func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
 		in := kstream.From(t, textTopic(r.in)).Filter(func(_, v string) bool { return v != "" })
 		grouped := kstream.GroupBy(in, regroupName, serde.String(), func(_, v string) string { return v })
 		grouped.Count("since-the-edit")
+		t.Accept(storeName, "no value is empty")
 		grouped.Count(storeName).To(countsTopic(r.id))
 		return t
 	}
@@ -72,7 +75,18 @@ func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
 		r.feed(100, 10)
 		r.awaitCounts()
 	}
-	assert.Len(t, instances[0].log.find("has gained a store"), 1)
+	r.await("the new store has been filled", func() bool {
+		return instances[0].Status().Backfill == nil && instances[1].Status().Backfill == nil
+	})
+	r.feed(100, 10)
+	r.awaitCounts()
+	filled := map[string]int64{}
+	r.await("it has every record", func() bool {
+		for _, row := range r.read(r.id + "-since-the-edit-changelog") {
+			filled[string(row.Key)] = int64(binary.BigEndian.Uint64(row.Value))
+		}
+		return maps.Equal(filled, r.counts())
+	})
 }
 
 func TestRepartitionIsGivenUpOnlyOnceItIsDrained(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 )
 
@@ -47,7 +47,7 @@ func (m *Manifest) phrase(node int, detailed bool) string {
 	}
 	details := slices.Clone(n.Globals)
 	for _, t := range m.Internal {
-		if windows(t) && !t.Retired && slices.Contains(n.Stores, t.Name) {
+		if windows.MatchString(t.Store) && !t.Retired && slices.Contains(n.Stores, t.Name) {
 			details = append(details, t.Store)
 		}
 	}
@@ -60,12 +60,11 @@ func (m *Manifest) phrase(node int, detailed bool) string {
 	return strings.TrimSpace(text + " (" + strings.Join(details, ", ") + ")")
 }
 
-// windows reports whether a store's kind says which records it puts together.
-func windows(t Internal) bool {
-	return slices.Contains([]rowkey.Layout{rowkey.Windows, rowkey.Rewindow, rowkey.StreamJoin}, t.Layout) || strings.HasPrefix(t.Store, "windows of")
-}
+// windows matches the kinds of store that say which records they put together.
+var windows = regexp.MustCompile(`\d|^days in `)
 
-func (m *Manifest) sums(detailed bool) []uint32 {
+// sums takes the changelogs of the stores whose own derivations are to make no difference.
+func (m *Manifest) sums(detailed bool, given ...string) []uint32 {
 	sums := make([]uint32, len(m.Nodes))
 	for i, n := range m.Nodes {
 		var inputs []uint32
@@ -79,6 +78,11 @@ func (m *Manifest) sums(detailed bool) []uint32 {
 			sums[i] = crc32.ChecksumIEEE(fmt.Append(nil, phrase, inputs))
 		} else {
 			sums[i] = inputs[0]
+		}
+		for _, topic := range given {
+			if t, _ := m.Find(topic); !t.Retired && slices.Contains(n.Stores, t.Name) {
+				sums[i] = crc32.ChecksumIEEE([]byte(topic))
+			}
 		}
 	}
 	return sums
@@ -94,8 +98,8 @@ func (m *Manifest) Steps() []uint32 {
 }
 
 // Derivations returns those of the stores and the output tables, by their topics. Without detailed, they leave out
-// what an early release did not describe.
-func (m *Manifest) Derivations(detailed bool) map[string]Derivation {
+// what an early release did not describe. They begin at the stores whose changelogs are given.
+func (m *Manifest) Derivations(detailed bool, given ...string) map[string]Derivation {
 	nodes := map[string][]int{}
 	for i, n := range m.Nodes {
 		for _, t := range m.Internal {
@@ -107,7 +111,7 @@ func (m *Manifest) Derivations(detailed bool) map[string]Derivation {
 			nodes[n.Writes] = append(nodes[n.Writes], i)
 		}
 	}
-	sums, all := m.sums(detailed), map[string]Derivation{}
+	sums, all := m.sums(detailed, given...), map[string]Derivation{}
 	for topic, ends := range nodes {
 		var own []uint32
 		for _, i := range ends {

@@ -51,7 +51,15 @@ func (p *Plan) Repeats(n *Node) bool { return p.repeated[n] }
 // Ancestors returns the nodes and all that their output depends on, in the graph's order. That takes in the other
 // users of their stores.
 func (g *Graph) Ancestors(nodes ...*Node) []*Node {
+	return g.AncestorsUpTo(func(*Node) bool { return false }, nodes...)
+}
+
+// AncestorsUpTo is [Graph.Ancestors] that goes no further than the nodes for which last is true.
+func (g *Graph) AncestorsUpTo(last func(*Node) bool, nodes ...*Node) []*Node {
 	all := closure(nodes, func(n *Node) []*Node {
+		if last(n) {
+			return nil
+		}
 		return append(n.sources(), slices.DeleteFunc(slices.Clone(g.Nodes), func(other *Node) bool {
 			return !slices.ContainsFunc(other.Stores, func(s *storespec.Spec) bool { return slices.Contains(n.Stores, s) })
 		})...)

@@ -22,11 +22,11 @@ func (d *decision) planBackfill() error {
 	}
 	nodes := d.plan.Graph.Nodes
 	for i, n := range nodes {
-		if n.SinksTable && !d.wrote(d.now.Nodes[i].Writes) && d.lacksHistory(n, n.Sink) && !slices.Contains(b.Outputs, n.Sink) {
+		if n.SinksTable && !d.wrote(d.now.Nodes[i].Writes) && d.lacksHistory(n, n.Sink, gained) && !slices.Contains(b.Outputs, n.Sink) {
 			b.Outputs = append(b.Outputs, n.Sink)
 		}
 		for _, s := range n.Stores {
-			if gained[s.Name] && !storespec.Auxiliary(s.Kind, s.KeyLayout) && d.lacksHistory(n, s.Name) && !slices.Contains(b.Stores, s.Name) {
+			if gained[s.Name] && !storespec.Auxiliary(s.Kind, s.KeyLayout) && d.lacksHistory(n, s.Name, gained) && !slices.Contains(b.Stores, s.Name) {
 				b.Stores = append(b.Stores, s.Name)
 			}
 		}
@@ -54,12 +54,17 @@ func (d *decision) wrote(topic string) bool {
 }
 
 // lacksHistory reports whether a node's new store or output is to be filled.
-func (d *decision) lacksHistory(n *plan.Node, name string) bool {
-	read, ancestors := false, d.plan.Graph.Ancestors(n)
+func (d *decision) lacksHistory(n *plan.Node, name string, gained map[string]bool) bool {
+	empty := func(name string) bool { _, _, ok := plan.Lookup(d.plan.Graph.Empty, name); return ok }
+	// What lies behind a store that begins empty has no history either.
+	ancestors := d.plan.Graph.AncestorsUpTo(func(up *plan.Node) bool {
+		return up != n && slices.ContainsFunc(up.Stores, func(s *storespec.Spec) bool { return gained[s.Name] && empty(s.Name) })
+	}, n)
+	read := false
 	for in, part := range d.plan.AllInputs(d.plan.Subs) {
 		read = read || in.Writer == nil && d.board[part].Next > 0 && slices.Contains(ancestors, in.Node)
 	}
-	if _, _, empty := plan.Lookup(d.plan.Graph.Empty, name); empty && read {
+	if read && empty(name) {
 		d.Altered = append(d.Altered, name)
 		return false
 	}
@@ -129,7 +134,9 @@ func (d *decision) checkHistory(b *manifest.Backfill) error {
 		case err != nil:
 			return err
 		case obstacle == "":
-		case d.accepts(name):
+		case d.accepts(name), d.plan.Graph.Nodes[i].Upstream(func(up *plan.Node) bool {
+			return slices.ContainsFunc(up.Stores, func(s *storespec.Spec) bool { return d.plan.Fills(s.Name) && d.accepts(s.Name) })
+		}):
 			b.Partial, d.Altered = true, append(d.Altered, name)
 		default:
 			step := d.step(name)

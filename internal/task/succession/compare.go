@@ -79,6 +79,19 @@ func (d *decision) checkRenamed(now manifest.Internal) {
 func (d *decision) checkResults() error {
 	detailed := d.earlier.Detailed
 	was, now := d.earlier.Derivations(detailed), d.now.Derivations(detailed)
+	// To accept a store is to accept what follows from that in the stores and outputs behind it.
+	var accepted []string
+	for _, t := range d.now.Internal {
+		if _, existed := was[t.Topic]; existed && d.accepts(t.Name) {
+			accepted = append(accepted, t.Topic)
+		}
+	}
+	wasSince, nowSince := d.earlier.Derivations(detailed, accepted...), d.now.Derivations(detailed, accepted...)
+	for topic, since := range nowSince {
+		if since.Same(wasSince[topic]) && !slices.Contains(accepted, topic) {
+			was[topic] = now[topic]
+		}
+	}
 	for _, t := range d.now.Internal {
 		before, existed := was[t.Topic]
 		after, kept := now[t.Topic]

@@ -153,7 +153,7 @@ func TestAReasonIsAcceptedForOneDeployment(t *testing.T) {
 			for range filters {
 				s = s.Filter(func(string, int64) bool { return true })
 			}
-			kstream.GroupByKey(s).Count("n")
+			counting(t, s)
 			t.Accept("n", reason)
 		})
 	}
@@ -164,6 +164,11 @@ func TestAReasonIsAcceptedForOneDeployment(t *testing.T) {
 	require.NoError(t, d.Deploy(filtered(1, "first")))
 	require.ErrorContains(t, d.Deploy(filtered(2, "first")), "a new reason")
 	require.NoError(t, d.Deploy(filtered(2, "second")))
+	pipe(t, d, 1)
+	require.ErrorContains(t, d.Deploy(of(func(t *topology.Topology, s numbers) {
+		kstream.GroupByKey(s).Count("n").Filter(func(string, int64) bool { return true }).To(out)
+		t.Accept("n", "third")
+	})), "output table out", "a change behind the store is another matter")
 }
 
 func TestRowsOfEveryEarlierTypeAreConvertedAsTheyAreMet(t *testing.T) {
