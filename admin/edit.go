@@ -143,7 +143,8 @@ func (p *EditPlan) put(k *keyRows, opts EditOptions, board progress.Board) error
 	if err != nil {
 		return fmt.Errorf("the value for store %q: %w", k.Name, err)
 	}
-	target, q := foundEntry{}, request.Request{Kind: request.Put, Replaces: k.Layout != rowkey.Plain}
+	var target foundEntry
+	q := request.Request{Kind: request.Put, Replaces: k.Layout != rowkey.Plain}
 	replaceable := slices.DeleteFunc(slices.Clone(k.found), func(f foundEntry) bool { return !f.Whole || f.Kind == rows.Part })
 	switch task, known := k.Task(k.key); {
 	case len(replaceable) == 1:

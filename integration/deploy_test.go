@@ -67,8 +67,8 @@ func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
 	}
 	configs := []kappa.Config{r.config(), r.config()}
 	instances := []*instance{r.start(regroupJob(r.id), configs[0]), r.start(regroupJob(r.id), configs[1])}
+	r.awaitShares(2, instances...)
 	for i := range instances {
-		r.awaitShares(2, instances...)
 		r.feed(100, 10)
 		instances[i].stop()
 		instances[i] = r.start(edited(), configs[i])
@@ -78,6 +78,7 @@ func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
 	r.await("the new store has been filled", func() bool {
 		return instances[0].Status().Backfill == nil && instances[1].Status().Backfill == nil
 	})
+	r.awaitShares(2, instances...)
 	r.feed(100, 10)
 	r.awaitCounts()
 	filled := map[string]int64{}

@@ -80,7 +80,7 @@ func decodeExactly(src []byte, v any) error {
 func narrow(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Interface:
-		if n, ok := v.Interface().(json.Number); !ok {
+		if n, ok := reflect.TypeAssert[json.Number](v); !ok {
 			narrow(v.Elem())
 		} else if f, exact := asFloat(n); exact && v.CanSet() {
 			v.Set(reflect.ValueOf(f))

@@ -126,7 +126,7 @@ func (m *Manifest) Derivations(detailed bool, given ...string) map[string]Deriva
 // phrases returns those of some nodes and of all before them.
 func (m *Manifest) phrases(ends []int, detailed bool) (phrases []string) {
 	reached := map[int]bool{}
-	for i := len(m.Nodes) - 1; i >= 0; i-- {
+	for i := range slices.Backward(m.Nodes) {
 		if !reached[i] && !slices.Contains(ends, i) {
 			continue
 		}

@@ -122,7 +122,7 @@ func (s *Store) Entries(key, value []byte, time int64) []Entry {
 // parse fills in an entry by its row's tag, unless it is none of the user's.
 func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
 	if s.Layout == rowkey.Plain || s.Layout == rowkey.EveryTask {
-		return s.whole(e, Value, 1)
+		return s.whole(e, Value)
 	}
 	// The times that follow a key with its length.
 	after := string(key[min(3+keySize, len(key)):])
@@ -133,12 +133,12 @@ func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
 		if !strings.HasPrefix(s.Store, "sessions") && !strings.HasPrefix(s.Store, "sliding") {
 			e.End.Value++
 		}
-		return s.whole(e, Window, 1)
+		return s.whole(e, Window)
 	case tag == 'p' && layout == rowkey.Windows && len(after) == 8:
 		e.Time = state.TimeAt(after, 0)
-		return s.whole(e, Part, 1)
+		return s.whole(e, Part)
 	case tag == 'a':
-		return s.whole(e, Window, 1)
+		return s.whole(e, Window)
 	case tag == 't' && layout == rowkey.Tagged:
 		e.Kind, e.Time, e.Value = Timer, state.TimeAt(string(key), 1), nil
 		return true
@@ -146,7 +146,7 @@ func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
 		if e.Start = serde.Some(state.TimeAt(after, 0)); s.Store == "session" {
 			e.Start, e.End = serde.Some(state.TimeAt(after, 8)), e.Start
 		}
-		return s.whole(e, Window, 1)
+		return s.whole(e, Window)
 	case tag == 'o':
 		return s.held(e, Waiting, 1, f)
 	case layout == rowkey.StreamJoin && (tag == 'l' || tag == 'r') && len(after) >= 8:
@@ -181,9 +181,9 @@ func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
 	return false
 }
 
-func (s *Store) whole(e *Entry, kind Kind, holds int) bool {
+func (s *Store) whole(e *Entry, kind Kind) bool {
 	e.Whole = true
-	return s.part(e, kind, holds, e.Value, &operator.Fields{})
+	return s.part(e, kind, 1, e.Value, &operator.Fields{})
 }
 
 func (s *Store) held(e *Entry, kind Kind, holds int, f *operator.Fields) bool {

@@ -254,7 +254,7 @@ func (r run) results(d design) map[string]string {
 		for _, row := range r.Rows(s.Name, "") {
 			for _, e := range s.Entries([]byte(row.Key), row.Value, 0) {
 				// Whether a group has had a row for a moment, and so has a count of 0, depends on the commits.
-				if e.Kind != rows.Index && !(strings.HasSuffix(s.Name, "c") && binary.BigEndian.Uint64(e.Value) == 0) {
+				if e.Kind != rows.Index && (!strings.HasSuffix(s.Name, "c") || binary.BigEndian.Uint64(e.Value) != 0) {
 					all[fmt.Sprintf("store %s %q", s.Name, row.Key)] = fmt.Sprintf("%x", e.Value)
 				}
 			}
