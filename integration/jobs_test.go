@@ -15,6 +15,7 @@ var jobs = map[string]func(id string) *topology.Topology{
 	"count":    countJob,
 	"tumbling": tumblingJob,
 	"async":    asyncJob,
+	"gaining":  gainingJob,
 
 	"tumbling flights": tumblingFlights.liveJob,
 	"hopping flights":  hoppingFlights.liveJob,
@@ -56,6 +57,20 @@ func regroupJob(id string) *topology.Topology {
 	t := topology.New()
 	in := kstream.From(t, textTopic(inputOf(id)))
 	kstream.GroupBy(in, regroupName, serde.String(), func(_, v string) string { return v }).Count(storeName).To(countsTopic(id))
+	return t
+}
+
+func gainedTopic(id string) topology.Topic[string, int64] {
+	return countsTopic(id).WithName(id + "-gained")
+}
+
+// gainingJob is [countJob] with a second count, whose records take a while.
+func gainingJob(id string) *topology.Topology {
+	t := topology.New()
+	in := kstream.From(t, textTopic(inputOf(id)))
+	kstream.GroupByKey(in).Count(storeName).To(countsTopic(id))
+	slow := in.Peek(func(string, string) { time.Sleep(time.Millisecond) })
+	kstream.GroupBy(slow, regroupName, serde.String(), func(_, v string) string { return v }).Count("gained").To(gainedTopic(id))
 	return t
 }
 
