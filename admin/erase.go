@@ -211,7 +211,7 @@ func (c *Client) remnants(ctx context.Context, s stored) ([]Remnant, error) {
 func (c *Client) Erase(ctx context.Context, plan *ErasePlan, progress func(Progress)) (left []string, _ error) {
 	s, report := plan.s, reporter(progress)
 	if s.Manifest == nil {
-		return nil, errNoPlan
+		return nil, noPlan("PlanErase")
 	}
 	if running, err := c.running(ctx, s.App); !running {
 		return nil, cmp.Or(err, fmt.Errorf("%w: an erase is carried out by the instances of %q; start one", ErrNotNow, s.App))

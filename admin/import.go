@@ -194,7 +194,7 @@ func (c *Client) changelogSpecs(ctx context.Context, p *ImportPlan) (specs []kaf
 // If it is interrupted, the new application refuses to run until an import has been carried out in full.
 func (c *Client) Import(ctx context.Context, plan *ImportPlan, progress func(Progress)) error {
 	if plan.described == nil {
-		return errNoPlan
+		return noPlan("PlanImport")
 	}
 	if err := c.introduce(ctx, plan); err != nil {
 		return err

@@ -11,7 +11,10 @@ import (
 	"github.com/kappa/kappa/internal/runtime/reset"
 )
 
-var errNoPlan = errors.New("the plan is not one that a Client returned; get one from the method whose name begins with Plan")
+// noPlan is the error of an operation that was given a plan which its planner has not made.
+func noPlan(planner string) error {
+	return fmt.Errorf("the plan is not one that a Client returned; get one from %s", planner)
+}
 
 // basis is what a plan was made from, and what it comes to.
 type basis struct {
@@ -22,7 +25,7 @@ type basis struct {
 // operate runs work under the application's lock, provided that it still has the planned topics.
 func (c *Client) operate(ctx context.Context, b basis, progress func(Progress), work func(context.Context, *reset.Job) error) error {
 	if b.s.Manifest == nil {
-		return errNoPlan
+		return noPlan("PlanReset, PlanDelete or PlanRescale")
 	}
 	id, report := b.s.App, reporter(progress)
 	if _, err := c.load(ctx, id); err != nil {

@@ -80,7 +80,7 @@ func (s stored) takesRequests() error {
 // steer runs work under the application's lock, provided that its topology is still the planned one.
 func (c *Client) steer(ctx context.Context, planned stored, report reset.Report, work func(context.Context, stored) error) error {
 	if planned.Manifest == nil {
-		return errNoPlan
+		return noPlan("the method of the same name with Plan before it")
 	}
 	if _, err := c.load(ctx, planned.App); err != nil {
 		return err

@@ -17,5 +17,5 @@
 // Kafka or a store: a map that keeps a type keeps its serde, and a count needs none
 // for values. A stateful step after a change of key repartitions by itself.
 // The names given to stateful steps become the names of topics and stores:
-// changing one starts that step's state afresh.
+// to change one and keep its state, see topology.Topology.Rename.
 package kstream
