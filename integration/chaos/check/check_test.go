@@ -159,3 +159,13 @@ func TestOnlyBadOutputIsCertainBeforeTheEnd(t *testing.T) {
 	require.Len(t, report.Certain(), 1)
 	assert.Equal(t, "a o1 none", report.Certain()[0].ID)
 }
+
+func TestAnExpiredBlockMayStayOnlyBehindOneThatIsNot(t *testing.T) {
+	stem := "r\x00\x01z" + stamp(1000) + string(make([]byte, 16))
+	block := string(rune(len(stem)+1)) + stem + "\x01"
+	for serial, want := range map[uint64][]string{6: {"wrong " + spec.WaitingLog}, 8: nil} {
+		log := sound(t)
+		log[spec.WaitingLog] = append(log[spec.WaitingLog], text("br"+number(serial), block))
+		assert.Equal(t, want, found(t, log))
+	}
+}

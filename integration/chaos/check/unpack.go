@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -11,9 +12,12 @@ import (
 // malformed, or would go too early, stays as it is, and so is found wrong.
 //
 // A shared row goes with its latest record. So while that is not expired, those that are do not count.
+// Blocks go in the order of their numbers, so one may also wait for an earlier block of its partition.
 func unpack(rows []*kgo.Record, watermark int64) (single []*kgo.Record) {
 	expired := func(row []byte) bool { return watermark > due(row)+grace }
 	lingering := map[string]bool{}
+	var liveBlocks []*kgo.Record
+	spentBlocks := map[*kgo.Record]bool{}
 	for _, r := range rows {
 		var parts []*kgo.Record
 		add := func(key, value []byte) {
@@ -28,6 +32,9 @@ func unpack(rows []*kgo.Record, watermark int64) (single []*kgo.Record) {
 					add(row, held)
 					add(expiryKey(row, due(row)), nil)
 				}
+			}
+			if spentBlocks[r] = len(parts) == 0 && len(r.Value) > 0 && !value.bad; len(parts) > 0 {
+				liveBlocks = append(liveBlocks, r)
 			}
 		case tag == "x" && len(r.Value) > 0:
 			latest := key.time()
@@ -47,7 +54,11 @@ func unpack(rows []*kgo.Record, watermark int64) (single []*kgo.Record) {
 		}
 		single = append(single, parts...)
 	}
-	return slices.DeleteFunc(single, func(r *kgo.Record) bool { return lingering[string(r.Key)] })
+	return slices.DeleteFunc(single, func(r *kgo.Record) bool {
+		return lingering[string(r.Key)] || spentBlocks[r] && slices.ContainsFunc(liveBlocks, func(live *kgo.Record) bool {
+			return live.Partition == r.Partition && bytes.HasPrefix(live.Key, r.Key[:min(2, len(r.Key))]) && bytes.Compare(live.Key, r.Key) < 0
+		})
+	})
 }
 
 // due returns the last time that a partner of a row's record could have.
