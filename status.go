@@ -7,6 +7,7 @@ import (
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/runtime/survey"
 	"github.com/kappa/kappa/internal/runtime/worker"
 	"github.com/kappa/kappa/internal/state/local"
@@ -34,6 +35,8 @@ type Status struct {
 	Counts processor.Counts
 	// Nodes has the same counts by the name of the node that made them.
 	Nodes map[string]processor.Counts
+	// Counters has each processor.Counter by its name, over all the processors that declare it.
+	Counters map[string]int64
 	// Traffic has the records that passed through each node in those commits, by its name.
 	Traffic map[string]Traffic
 	// Commits is the number of commits that this App has made.
@@ -189,6 +192,7 @@ func (a *App) Status() Status {
 		s.Traffic[node.Name] = Traffic{In: sum[flow.Received], Out: sum[flow.Sent]}
 	}
 	s.Counts = task.Counts(total)
+	s.Counters = task.OwnCounts(a.instance().Plan().Graph.Nodes, func(n *plan.Node) flow.Counts { return inner.Counts[n] })
 	for _, h := range inner.Holds {
 		s.Watermarks = append(s.Watermarks, Watermark{
 			Node: h.Node.Name, Time: watermarkTime(h.Watermark), Reason: HoldReason(h.Reason), Detail: cmp.Or(h.Detail, inner.Unknown),

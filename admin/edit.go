@@ -68,6 +68,12 @@ func (c *Client) PlanEdit(ctx context.Context, id string, opts EditOptions) (*Ed
 	if k.Derived() || k.Layout == rowkey.EveryTask || storespec.Auxiliary(k.Store.Store, k.Layout) || k.Store.Store == storespec.ExpiryKind {
 		return nil, fmt.Errorf("store %q only mirrors another (it has %s); change the key in the table that it comes from", k.Name, k.Store.Store)
 	}
+	if k.Paired() {
+		return nil, fmt.Errorf("the rows of store %q hold together with those of another; to remove a key from both, erase it", k.Name)
+	}
+	if k.Summarized() && opts.Value != nil {
+		return nil, fmt.Errorf("a row of store %q has more than the value that it shows, so it can only be deleted", k.Name)
+	}
 	p := &EditPlan{ID: id, Store: k.Name, Warnings: []string{}, s: s, durable: s.Durable(k.Internal)}
 	p.digest = digestOf("edit", opts.Store, opts.Key, opts.At.UnixMilli(), opts.Value != nil, *cmp.Or(opts.Value, &Text{}))
 	p.Resumes = s.interrupted(p.digest) != nil

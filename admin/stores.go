@@ -97,22 +97,27 @@ type Row struct {
 	//   - "window": that of a window or a session
 	//   - "part": what a sliding window has for one instant
 	//   - "timer": one that is due at Time
-	//   - "waiting": a record or a change that is being held back
+	//   - "waiting": a record or a change that is being held back, or is in a partial match
 	//   - "version": a table's value from Time on, in an as-of join
 	//   - "left" and "right": a record or a row on that side of a join
+	//   - "item": a value in a list
+	//   - "member": a field of a map, a value that has been counted as distinct, or a row that competes in a ranking
 	//   - "index": what a step keeps for itself
 	Kind string
 	// Key is without any window. It is nil for a row that belongs to no one key.
 	Key []byte
-	// Start and End are a window's, as far as they are known, and Nth is the number of a window of records.
+	// Start and End are a window's, as far as they are known, and Nth is the number of a window of records, or of an item.
 	Start, End time.Time
 	Nth        serde.Optional[int64]
 	Time       time.Time
-	// Value is nil for a null. A mean is JSON with a sum and a count.
+	// Value is nil for a null. A mean is JSON with a sum and a count, and a stat is its result.
 	Value []byte
 	// KeySerde and ValueSerde name the formats, and are empty for kappa's own. A row that has not changed
 	// since a migration is as its earlier type has written it.
 	KeySerde, ValueSerde string
+	// Field is a member's, and FieldSerde names its format.
+	Field      []byte
+	FieldSerde string
 }
 
 func rowOf(t *rows.Store, partition int32, e rows.Entry) Row {
@@ -124,7 +129,7 @@ func rowOf(t *rows.Store, partition int32, e rows.Entry) Row {
 	}
 	// A row's time may stand for none, or for the end of time.
 	timed := serde.Optional[int64]{Value: e.Time, Valid: e.Time >= 0 && e.Time <= eventtime.Max}
-	return Row{t.Name, partition, string(e.Kind), e.Key, at(e.Start), at(e.End), e.Index, at(timed), e.Value, t.Keys.Serde, e.Serde}
+	return Row{t.Name, partition, string(e.Kind), e.Key, at(e.Start), at(e.End), e.Index, at(timed), e.Value, t.Keys.Serde, e.Serde, e.Field, e.FieldSerde}
 }
 
 // GetRows returns what a store holds for a key, as committed before the call: its value, or its windows, timers or

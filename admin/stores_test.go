@@ -28,8 +28,10 @@ import (
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/partitioner"
+	"github.com/kappa/kappa/pattern"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
+	"github.com/kappa/kappa/stat"
 	"github.com/kappa/kappa/store"
 	"github.com/kappa/kappa/topology"
 	"github.com/kappa/kappa/window"
@@ -78,7 +80,27 @@ func (s *site) everyKind() *topology.Topology {
 			return errors.Join(notes.Put(r.Key, r.Value), marks.Put(r.Key, r.Time, r.Value), visits.Put(r.Key, store.Span{Start: epoch, End: r.Time}, r.Value), timers.Set(r.Key, r.Time.Add(year)))
 		}
 	}, notes, timers, marks, visits)
+	s.summaries(in, other, left)
 	return t
+}
+
+// summaries adds the stores of patterns, stats, rankings, lists and maps.
+func (s *site) summaries(in, other kstream.Stream[string, string], left ktable.Table[string, string]) {
+	g, itself := kstream.GroupByKey(in), func(v string) string { return v }
+	pattern.Find(in, "pattern", pattern.Begin[string]("a", nil).FollowedBy("b", func(string) bool { return false }).Within(time.Hour).WithGrace(0))
+	kstream.Summarize(g, "highest", stat.Quantile(1, func(v string) int { return len(v) }))
+	kstream.Summarize(g.Window(day), "first", stat.Partial(stat.First(serde.String(), itself)))
+	kstream.CountDistinct(g, "distinct", serde.String(), itself)
+	kstream.CountDistinct(g.Window(day), "distinct-daily", serde.String(), itself)
+	ktable.TopN(left, "top", 2, serde.String(), func(k, v string) (string, int) { return k, len(v) })
+	kstream.Join(in, other, "ever", kstream.Forever(), func(_, l, r string) string { return l + r })
+	list, fields := store.NewList("list", serde.String(), serde.String()), store.NewMap("map", serde.String(), serde.String(), serde.Int64())
+	kstream.ProcessValues(in, "members", func(ctx processor.Context, _ func(string) error) processor.Func[string, string] {
+		list, fields := list.Open(ctx), fields.Open(ctx)
+		return func(r processor.Record[string, string]) error {
+			return errors.Join(list.Append(r.Key, r.Value), fields.Put(r.Key, r.Value, int64(len(r.Value))))
+		}
+	}, list, fields)
 }
 
 func (s *site) other() string { return s.id + "-other" }
@@ -113,7 +135,7 @@ func (s *site) rows(name, key string) string {
 	require.NoError(s, err)
 	var texts []string
 	for _, r := range found {
-		text := r.Kind
+		text := strings.TrimSpace(r.Kind + " " + string(r.Field))
 		for _, t := range []time.Time{r.Start, r.End} {
 			if !t.IsZero() {
 				text += fmt.Sprint(" ", t.Sub(epoch).Minutes())
@@ -163,6 +185,9 @@ func TestEveryKindOfStoreIsReadAndChanged(t *testing.T) {
 		"pairs": "left=one, left=three, right=r", "lonely": "left=one, left=three, right=r",
 		"sides": "left=three, right=r", "foreign-left": "left=three", "foreign-right": "right=r",
 		"marks": "window 1=one, window 2=three", "visits": "window 0 1=one, window 0 2=three",
+		"pattern": "waiting=one", "pattern-order": "waiting=three", "pattern-timers": "timer", "highest": "value=5", "first": "window 0 1440=one",
+		"distinct": "value=2", "distinct-daily": "window 0 1440=2", "distinct-members": "member one, member three", "top-members": "member " + kept + "=three",
+		"ever": "left=one, left=three, right=r", "list": "item=one, item=three", "map": "member one=3, member three=5",
 	} {
 		assert.Equal(t, want, s.rows(name, kept), name)
 	}
@@ -182,9 +207,12 @@ func TestEveryKindOfStoreIsReadAndChanged(t *testing.T) {
 	require.ErrorContains(t, put("marks", kept, "new", -1), "give the start of one window")
 	require.ErrorContains(t, put("pairs", kept, "new", -1), "can only be deleted")
 	require.ErrorContains(t, put("foreign-left", kept, "new", -1), "change the key in the table that it comes from")
+	require.ErrorContains(t, put("highest", kept, "1", -1), "it can only be deleted")
+	require.ErrorContains(t, put("pattern", kept, "1", -1), "it can only be deleted")
+	require.ErrorContains(t, s.edit(admin.EditOptions{Store: "distinct", Key: admin.Text{Text: kept}}), "erase it")
 	require.ErrorContains(t, put("by-name", `{"name":"x"}`, "1", -1), `no field "name"`)
 	require.NoError(t, s.edit(admin.EditOptions{Store: "timers", Key: admin.Text{Text: kept}, At: epoch.Add(365*24*time.Hour + time.Minute)}))
-	for _, name := range []string{"pairs", "sliding", "ordered"} {
+	for _, name := range []string{"pairs", "sliding", "ordered", "pattern", "highest", "list", "map"} {
 		require.NoError(t, s.edit(admin.EditOptions{Store: name, Key: admin.Text{Text: kept}}))
 		assert.Empty(t, s.rows(name, kept))
 		assert.NotEmpty(t, s.rows(name, gone))
@@ -194,6 +222,7 @@ func TestEveryKindOfStoreIsReadAndChanged(t *testing.T) {
 	for name, want := range map[string]string{
 		"sum": "value=2", "mean": `value={"sum":1.5,"count":5}`, "daily": "window 0 1440=11", "sessions": "window 1 3=21",
 		"marks": "window 1=new, window 2=three, window 3=five!", "timers": "timer, timer", "pairs": "left=five!",
+		"pattern": "waiting=three", "list": "item=five!", "distinct": "value=3",
 	} {
 		assert.Equal(t, want, s.rows(name, kept), name)
 	}
@@ -273,7 +302,7 @@ func TestAnErasedKeyLeavesEveryStoreDiskAndSnapshot(t *testing.T) {
 
 	after, _ := s.export(admin.ExportOptions{Indexes: true})
 	for _, r := range after {
-		assert.NotContains(t, string(r.Key)+string(r.Value), gone, r.Store)
+		assert.NotContains(t, string(r.Key)+string(r.Field)+string(r.Value), gone, r.Store)
 	}
 	ofKept := func(all []admin.Row) []admin.Row {
 		return slices.DeleteFunc(all, func(r admin.Row) bool { return r.Kind == "index" || !bytes.Contains(r.Key, []byte(kept)) })

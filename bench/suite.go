@@ -73,6 +73,10 @@ var suite = []entry{
 		rocksDB: true, run: (*session).throughput,
 	},
 	{
+		name: "flink-pattern", title: "Pattern of three steps", peer: flink, topology: "pattern", records: 1_000_000, commit: seldom,
+		targets: targets{report.PerCPU: 5}, run: (*session).throughput,
+	},
+	{
 		// Even the smaller run lasts beyond the first write to Badger, which opens it.
 		name: "growth", title: "Count, ten times the input", topology: "count", records: 4_000_000, commit: often,
 		targets: targets{report.PerCPU: 10.0 / 11, report.Memory: 1}, run: (*session).growth,

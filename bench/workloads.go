@@ -27,6 +27,8 @@ func workload(topology string, n int, commit time.Duration) trial.Work {
 		w.Want = reference.Sessions(clicks)
 	case "final":
 		w.Input, w.Want = input.ClosedClicks(n), reference.Final(clicks)
+	case "pattern":
+		w.Input, w.Want = input.ClosedClicks(n), reference.Pattern(clicks)
 	case "rekey":
 		w.Want = reference.ByAd(n)
 	case "table-join":

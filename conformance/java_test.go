@@ -20,19 +20,26 @@ var withJava = flag.Bool("java", false, "run Java Kafka Streams, which needs a J
 // javaCommand compiles the named class and returns the command that runs it.
 func javaCommand(t *testing.T, class string, args ...string) *exec.Cmd {
 	t.Helper()
+	return javaCommandWith(t, "../scripts/kafka", "java", class, args...)
+}
+
+// javaCommandWith is javaCommand for a class in dir, whose jars a script provides.
+func javaCommandWith(t *testing.T, script, dir, class string, args ...string) *exec.Cmd {
+	t.Helper()
 	if !*withJava {
 		t.Skip("needs -java")
 	}
-	locate := exec.CommandContext(t.Context(), "../scripts/kafka", "classpath")
+	locate := exec.CommandContext(t.Context(), script, "classpath")
 	locate.Stderr = t.Output()
 	found, err := locate.Output()
 	require.NoError(t, err)
 	jars, classes := strings.TrimSpace(string(found)), t.TempDir()
 	out, err := exec.CommandContext(t.Context(), "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-d", classes,
-		"-cp", jars, "-sourcepath", "java", filepath.Join("java", class+".java")).CombinedOutput()
+		"-cp", jars, "-sourcepath", dir, filepath.Join(dir, class+".java")).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	cmd := exec.CommandContext(t.Context(), "java", append([]string{
 		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
 		"-cp", classes + string(os.PathListSeparator) + jars, class,
 	}, args...)...)
 	cmd.Stderr = os.Stderr

@@ -131,3 +131,8 @@ var errFinished = errors.New("the input has ended; pipe before Finish, or make a
 
 // Counts says what has become of the records so far.
 func (d *Driver) Counts() processor.Counts { return task.Counts(d.cluster.Total()) }
+
+// Counters returns each processor.Counter by its name.
+func (d *Driver) Counters() map[string]int64 {
+	return task.OwnCounts(d.cluster.Plan().Graph.Nodes, d.cluster.Counts)
+}

@@ -73,15 +73,6 @@ func Reduce[K, V, R any](g Groups[K, V, R], name string, combine func(V, V) V) k
 	return fold(g, name, reducing(g.groups(nil).values, combine))
 }
 
-func counting[V any]() aggregate.Fold[V, int64] {
-	return aggregate.Fold[V, int64]{
-		Kind: "count", Serde: serde.Int64(), Blind: true,
-		First: func(V) int64 { return 1 },
-		Add:   func(n int64, _ V) int64 { return n + 1 },
-		Merge: func(a, b int64) int64 { return a + b },
-	}
-}
-
 func reducing[V any](values serde.Serde[V], combine func(V, V) V) aggregate.Fold[V, V] {
 	f := aggregate.Fold[V, V]{
 		Kind: "reduce", Serde: values, Add: combine, Merge: combine,

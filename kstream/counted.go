@@ -1,6 +1,7 @@
 package kstream
 
 import (
+	"github.com/kappa/kappa/internal/operator/numeric"
 	"github.com/kappa/kappa/internal/operator/topicio"
 	"github.com/kappa/kappa/internal/operator/windowing"
 	"github.com/kappa/kappa/ktable"
@@ -24,7 +25,7 @@ func CountWindow[K, V any](g Grouped[K, V], n int) Counted[K, V] {
 
 // Count counts the records of each window, in a store of the given name.
 func (c Counted[K, V]) Count(name string) ktable.Table[window.Nth[K], int64] {
-	return wrapTable(windowing.CountWindow(topicio.ByKey(c.spec.stream, name), name, int64(*c.spec.every), counting[V]()))
+	return wrapTable(windowing.CountWindow(topicio.ByKey(c.spec.stream, name), name, int64(*c.spec.every), numeric.Count[V]()))
 }
 
 func (c Counted[K, V]) groups(*window.Nth[K]) groups[K, V] { return c.spec }

@@ -3,6 +3,7 @@ package kstream
 import (
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/operator/aggregate"
+	"github.com/kappa/kappa/internal/operator/numeric"
 	"github.com/kappa/kappa/internal/operator/topicio"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/serde"
@@ -24,7 +25,7 @@ func GroupBy[K, V, K2 any](s Stream[K, V], name string, keys serde.Serde[K2], fn
 
 // Count counts each key's records, in a store of the given name.
 func (g Grouped[K, V]) Count(name string) ktable.Table[K, int64] {
-	return wrapTable(aggregate.Aggregate(topicio.ByKey(g.stream, name), name, counting[V]()))
+	return wrapTable(aggregate.Aggregate(topicio.ByKey(g.stream, name), name, numeric.Count[V]()))
 }
 
 func (g Grouped[K, V]) groups(*K) groups[K, V] {

@@ -101,3 +101,28 @@ func (c Counted[K, V]) Max[N Number](name string, of func(V) N) ktable.Table[win
 func (c Counted[K, V]) Mean[N Number](name string, of func(V) N) ktable.Table[window.Nth[K], float64] {
 	return Mean(c, name, of)
 }
+
+// Summarize is the function [Summarize].
+func (g Grouped[K, V]) Summarize[R any](name string, s Stat[V, R]) ktable.Table[K, R] {
+	return Summarize(g, name, s)
+}
+
+// CountDistinct is the function [CountDistinct].
+func (g Grouped[K, V]) CountDistinct[D any](name string, members serde.Serde[D], of func(V) D) ktable.Table[K, int64] {
+	return CountDistinct(g, name, members, of)
+}
+
+// Summarize is the function [Summarize].
+func (w Windowed[K, V]) Summarize[R any](name string, s Stat[V, R]) ktable.Table[window.Key[K], R] {
+	return Summarize(w, name, s)
+}
+
+// CountDistinct is the function [CountDistinct].
+func (w Windowed[K, V]) CountDistinct[D any](name string, members serde.Serde[D], of func(V) D) ktable.Table[window.Key[K], int64] {
+	return CountDistinct(w, name, members, of)
+}
+
+// Summarize is the function [Summarize].
+func (c Counted[K, V]) Summarize[R any](name string, s Stat[V, R]) ktable.Table[window.Nth[K], R] {
+	return Summarize(c, name, s)
+}

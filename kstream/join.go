@@ -22,6 +22,10 @@ func Within(before, after time.Duration) JoinWindow {
 	return hidden.In[JoinWindow](join.Reach{Before: b, After: a, Fault: errors.Join(errBefore, errAfter)})
 }
 
+// Forever matches records however far apart they are, for a [Join] of many to many with no window. No record is late, and
+// every one is kept. To give them a time to live, use Within(ttl, ttl).
+func Forever() JoinWindow { return hidden.In[JoinWindow](join.Forever) }
+
 // WithGrace accepts records whose partition's watermark had passed their time by up to d. The
 // default is two minutes, or none where both topics have a delay. Later records are set aside;
 // [Stream.SplitLate] can take them out beforehand.

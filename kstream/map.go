@@ -7,6 +7,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/operator/stateless"
+	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 )
 
@@ -35,6 +36,11 @@ func mapValues[K, V, V2 any](s Stream[K, V], hasFunc bool, fn stateless.Mapper[K
 	})
 	out.Port.Node.PassesNulls = true
 	return mapped(s, out)
+}
+
+// MapRecords is [MapValues] for a function that also sees each record's time and headers.
+func MapRecords[K, V, V2 any](s Stream[K, V], fn func(processor.Record[K, V]) V2) Stream[K, V2] {
+	return mapped(s, stateless.MapRecords(s.inner(), fn))
 }
 
 // FlatMapValues replaces each record by one for each value that fn returns.

@@ -17,6 +17,6 @@ import (
 // go to the second stream, and are set aside if nothing reads that.
 func OrderByTime[K, V any](s Stream[K, V], name string, grace time.Duration) (ordered, late Stream[K, V]) {
 	ms, err := span.Millis("the grace period", grace, 0)
-	inOrder, tooLate := windowing.Order(s.inner(), name, ms, err)
+	inOrder, tooLate := windowing.Order(s.inner(), name, ms, true, err)
 	return wrap(inOrder), wrap(tooLate)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/kappa/kappa/internal/operator/process"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
 )
 
 // Process runs a custom operator. build is called once for each task; it opens
@@ -13,11 +14,30 @@ import (
 //
 // With stores or tables, a re-keyed input is first repartitioned under the processor's
 // name, which drops and counts records without a key. The output has no serdes
-// and counts as re-keyed; see [Stream.AssumePartitioned].
+// and counts as re-keyed; [ProcessValues] keeps both.
 func Process[K, V, K2, V2 any](s Stream[K, V], name string,
 	build func(ctx processor.Context, forward processor.Forward[K2, V2]) processor.Func[K, V], uses ...processor.Resource,
 ) Stream[K2, V2] {
 	return wrap(process.Process(s.inner(), name, build, uses))
+}
+
+// ProcessValues is [Process] for an operator that keeps keys. What it forwards has the key, the time and the
+// headers of the record being handled, or the key and the time of the timer. So the output needs no
+// repartition, and has the input's serdes for the types that have stayed the same.
+//
+// It can set timers only for the key being handled, and cannot forward from anything else, such as a further input.
+func ProcessValues[K, V, V2 any](s Stream[K, V], name string,
+	build func(ctx processor.Context, forward func(V2) error) processor.Func[K, V], uses ...processor.Resource,
+) Stream[K, V2] {
+	return wrap(process.Values(s.inner(), name, build, uses))
+}
+
+// ProcessTable is [ProcessValues] with a table as its output, in a store of the given name. set gives the key being
+// handled a new row, or deletes its row if the value is not valid.
+func ProcessTable[K, V, R any](s Stream[K, V], name string, values serde.Serde[R],
+	build func(ctx processor.Context, set func(serde.Optional[R]) error) processor.Func[K, V], uses ...processor.Resource,
+) ktable.Table[K, R] {
+	return wrapTable(process.Table(s.inner(), name, values, build, uses))
 }
 
 // Input is a further input of a processor, with types of its own. Pass it to [Process].

@@ -141,3 +141,18 @@ func (s Stream[K, V]) ToTable[_ struct{}](name string) ktable.Table[K, V] {
 func (s Stream[K, V]) ToVersioned[_ struct{}](name string, history time.Duration) ktable.Versioned[K, V] {
 	return ToVersioned(s, name, history)
 }
+
+// MapRecords is the function [MapRecords].
+func (s Stream[K, V]) MapRecords[V2 any](fn func(processor.Record[K, V]) V2) Stream[K, V2] {
+	return MapRecords(s, fn)
+}
+
+// ProcessValues is the function [ProcessValues].
+func (s Stream[K, V]) ProcessValues[V2 any](name string, build func(ctx processor.Context, forward func(V2) error) processor.Func[K, V], uses ...processor.Resource) Stream[K, V2] {
+	return ProcessValues(s, name, build, uses...)
+}
+
+// ProcessTable is the function [ProcessTable].
+func (s Stream[K, V]) ProcessTable[R any](name string, values serde.Serde[R], build func(ctx processor.Context, set func(serde.Optional[R]) error) processor.Func[K, V], uses ...processor.Resource) ktable.Table[K, R] {
+	return ProcessTable(s, name, values, build, uses...)
+}

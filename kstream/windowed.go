@@ -6,6 +6,7 @@ import (
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/base/span"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/operator/numeric"
 	"github.com/kappa/kappa/internal/operator/windowing"
 	"github.com/kappa/kappa/ktable"
 	"github.com/kappa/kappa/window"
@@ -68,7 +69,7 @@ func (w Windowed[K, V]) Late() Stream[K, V] {
 
 // Count counts the records of each key and window, in a store of the given name.
 func (w Windowed[K, V]) Count(name string) ktable.Table[window.Key[K], int64] {
-	return wrapTable(foldWindows(w.spec, name, counting[V]()))
+	return wrapTable(foldWindows(w.spec, name, numeric.Count[V]()))
 }
 
 func (w Windowed[K, V]) groups(*window.Key[K]) groups[K, V] { return w.spec }

@@ -34,6 +34,7 @@ var (
 	dropped  = counter("records_dropped_total", "Records that went no further than a node.", "node", "reason")
 	flagged  = counter("records_flagged_total", "Records that were handled in a way that may deserve a look.", "node", "reason")
 	lost     = counter("lost_offsets_total", "Input offsets that retention removed before they were read.", "node")
+	own      = counter("processor_count_total", "A counter that a processor has declared, in committed work.", "node", "counter")
 
 	lag            = gauge("input_lag_offsets", "Offsets left to read in a partition of a running task, as of the latest fetch.", "topic", "partition")
 	inputWatermark = gauge("input_watermark_timestamp_seconds", "The watermark of a partition of a running task.", "topic", "partition")
@@ -47,7 +48,7 @@ var (
 )
 
 var families = []*family{
-	running, problems, commits, read, written, received, sent, dropped, flagged, lost,
+	running, problems, commits, read, written, received, sent, dropped, flagged, lost, own,
 	lag, inputWatermark, watermark, tasks, standbys, standbyLag, restoreRatio, restoreLeft,
 }
 

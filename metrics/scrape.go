@@ -59,6 +59,9 @@ func (s scrape) addNode(n *plan.Node, c flow.Counts) {
 	if n.Kind == "sink" || c[flow.Written] > 0 {
 		s.add(written.of(n.Name), c[flow.Written])
 	}
+	for i, name := range n.Counters {
+		s.add(own.of(n.Name, name), c[int(flow.Own)+i])
+	}
 	for counter, reason := range reasons {
 		s.add(reason.family.of(n.Name, reason.label), c[counter])
 	}

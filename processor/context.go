@@ -18,14 +18,15 @@ type running interface {
 	Partition() int32
 	Source() (topic string, partition int32, offset int64)
 	OnClose(func())
+	Count(name string, by int64)
 	WallClock() time.Time
 	Reached() time.Time
 	Ended() bool
 	Every(interval time.Duration, wall bool, fn func(at time.Time) error)
 }
 
-// Context returns a context that ends when the application stops, for calls to
-// other systems.
+// Context returns a context for calls to other systems, and for goroutines that the constructor starts. It
+// ends when the application stops or the task closes, before the functions given to [Context.OnClose] run.
 func (c Context) Context() context.Context { return c.inner().Context() }
 
 // Partition returns the partition that the task works on.

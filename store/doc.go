@@ -6,8 +6,8 @@
 // that task's part of it. Processors that list the same declaration share it.
 //
 // Changes are visible at once to the task, and commit with its input and output.
-// Values are copied on the way in and out, so changing one that was put or got
-// does not change the store. Keys are ordered by their encoded bytes.
+// Values are copied on the way in and out, so changing one that was put or got does not
+// change the store; [KeyValues.Update] changes one in place. Keys are ordered by their encoded bytes.
 //
 // An error from Get or Put about the key or value itself is the record's fault,
 // and leaves the store as it was. Any other, and any in a scan, ends the task,

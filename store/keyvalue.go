@@ -125,6 +125,43 @@ func (s *KeyValues[K, V]) Put(key K, value V) error {
 	return err
 }
 
+// Update has change alter the key's value in place, and deletes the key unless that returns true. If the key has
+// no value, change gets V's zero and false.
+//
+// Get and Put copy a value through its serde. Update leaves it decoded, and it is encoded once for each commit. So
+// change must not keep the pointer, nor put memory into the value that something else goes on to alter.
+func (s *KeyValues[K, V]) Update(key K, change func(value *V, found bool) (keep bool)) error {
+	rowKey, err := s.typed.encode(key)
+	if err != nil {
+		return err
+	}
+	rows := s.typed.rows
+	row, err := rows.Edit(rowKey)
+	if err != nil {
+		return s.p.Check(err)
+	}
+	indexed := row.Live()
+	found := indexed && !s.gone(row)
+	if !found {
+		row.Value = *new(V)
+	}
+	if !change(&row.Value, found) || s.typed.values.IsNull(row.Value) {
+		rows.Delete(row.Key())
+		return nil
+	}
+	switch at := min(s.p.Now(), eventtime.Max); {
+	case s.expiry == nil:
+		row.Time = s.p.Current.Time
+	case indexed:
+		row.Time = max(row.Time, at)
+	default:
+		row.Time = at
+		s.expiry.add(at, []byte(row.Key()))
+	}
+	rows.Changed(row)
+	return nil
+}
+
 // Delete removes the key, if it is there.
 func (s *KeyValues[K, V]) Delete(key K) error {
 	rowKey, err := s.typed.encode(key)

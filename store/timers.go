@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -64,12 +66,12 @@ const maxAfterEnd = 100_000
 
 // TimerSet is one task's part of [Timers].
 type TimerSet[K any] struct {
-	p     *custom.Processor
-	wall  bool
-	fire  func(K, time.Time) error
-	keys  *flow.Codec[K]
-	queue *state.Queue[string]
-	key   []byte
+	p          *custom.Processor
+	wall       bool
+	fire       func(K, time.Time) error
+	keys       *flow.Codec[K]
+	queue      *state.Queue[string]
+	key, other []byte
 	// chain is the value for the timers that the one now firing sets.
 	chain string
 }
@@ -86,8 +88,24 @@ func (s *TimerSet[K]) locate(key K, at time.Time) ([]byte, error) {
 // One whose time has passed fires after the current batch of records.
 func (s *TimerSet[K]) Set(key K, at time.Time) error {
 	rowKey, err := s.locate(key, at)
+	if err == nil && s.p.KeepsKeys {
+		err = s.checkKey()
+	}
 	if err == nil {
 		s.queue.Put(rowKey, s.p.Current.Origin, s.chain)
+	}
+	return err
+}
+
+// checkKey refuses the key that has just been located, unless it is the one being handled. Another's timer
+// would forward records from the wrong task.
+func (s *TimerSet[K]) checkKey() (err error) {
+	current, ok := s.p.Key.(*K)
+	if ok {
+		s.other, err = flow.AppendKey(s.keys, s.other[:0], *current)
+	}
+	if err == nil && (!ok || !bytes.Equal(s.key, s.other)) {
+		err = s.p.Check(errors.New("it keeps keys, so it can set a timer only for the key being handled; use kstream.Process"))
 	}
 	return err
 }
@@ -125,6 +143,9 @@ func (a timerAlarm[K]) Fire(now int64) error {
 	key, err := a.keys.Decode([]byte(encoded))
 	if err != nil {
 		return err
+	}
+	if a.p.KeepsKeys {
+		a.p.Key = new(key)
 	}
 	return a.p.Callback(a.wall, at, origin, func() error { return a.fire(key, eventtime.Time(at)) })
 }

@@ -124,25 +124,29 @@ paused while the changelogs are read. The offsets of that moment go to standard 
 
 // row is a line of state get --json and of state export.
 type row struct {
-	Store     string     `json:"store"`
-	Partition int32      `json:"partition"`
-	Kind      string     `json:"kind"`
-	Key       show.Datum `json:"key"`
-	Start     string     `json:"start,omitempty"`
-	End       string     `json:"end,omitempty"`
-	Nth       *int64     `json:"nth,omitempty"`
-	Time      string     `json:"time,omitempty"`
-	Value     show.Datum `json:"value"`
+	Store     string      `json:"store"`
+	Partition int32       `json:"partition"`
+	Kind      string      `json:"kind"`
+	Key       show.Datum  `json:"key"`
+	Start     string      `json:"start,omitempty"`
+	End       string      `json:"end,omitempty"`
+	Nth       *int64      `json:"nth,omitempty"`
+	Field     *show.Datum `json:"field,omitempty"`
+	Time      string      `json:"time,omitempty"`
+	Value     show.Datum  `json:"value"`
 }
 
 const rowsHeading = "KIND KEY START END TIME VALUE"
 
 func lineOf(r admin.Row) row {
 	line := row{
-		r.Store, r.Partition, r.Kind, show.BySerde(r.KeySerde).Show(r.Key), watermark(r.Start), watermark(r.End), nil, watermark(r.Time), show.BySerde(r.ValueSerde).Show(r.Value),
+		r.Store, r.Partition, r.Kind, show.BySerde(r.KeySerde).Show(r.Key), watermark(r.Start), watermark(r.End), nil, nil, watermark(r.Time), show.BySerde(r.ValueSerde).Show(r.Value),
 	}
 	if r.Nth.Valid {
 		line.Nth = &r.Nth.Value
+	}
+	if r.Kind == "member" {
+		line.Field = new(show.BySerde(r.FieldSerde).Show(r.Field))
 	}
 	return line
 }
@@ -158,6 +162,9 @@ func linesOf(found []admin.Row) []row {
 func (r row) cells() []any {
 	if r.Nth != nil {
 		r.Start = fmt.Sprint("#", *r.Nth)
+	}
+	if r.Field != nil {
+		return []any{r.Kind, r.Key, *r.Field, r.End, r.Time, r.Value}
 	}
 	return []any{r.Kind, r.Key, r.Start, r.End, r.Time, r.Value}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/kappa/kappa/processor"
@@ -33,31 +34,20 @@ type level struct {
 var levels = store.NewKeyValue("levels", serde.String(), serde.JSON[level]())
 
 // detect compares each average with its service's usual level.
-func detect(ctx processor.Context, forward processor.Forward[string, alert]) processor.Func[string, float64] {
+func detect(ctx processor.Context, forward func(alert) error) processor.Func[string, float64] {
 	state := levels.Open(ctx)
 	return func(r processor.Record[string, float64]) error {
-		l, known, err := state.Get(r.Key)
-		if err != nil {
-			return err
-		}
-		if !known {
-			l.Usual = r.Value
-		}
-		limit := raiseAbove
-		if l.Slow {
-			limit = clearBelow
-		}
-		if slow := r.Value > limit*l.Usual; slow != l.Slow {
-			l.Slow = slow
-			// A result's time is its window's last millisecond.
-			a := alert{Service: r.Key, Slow: slow, At: r.Time.Add(time.Millisecond), Average: r.Value, Usual: l.Usual}
-			if err := forward(processor.Record[string, alert]{Key: r.Key, Value: a}); err != nil {
-				return err
+		return state.Update(r.Key, func(l *level, _ bool) bool {
+			l.Usual = cmp.Or(l.Usual, r.Value)
+			if slow := r.Value > raiseAbove*l.Usual || l.Slow && r.Value > clearBelow*l.Usual; slow != l.Slow {
+				l.Slow = slow
+				// A result's time is its window's last millisecond. An error from forward ends the task by itself.
+				_ = forward(alert{Service: r.Key, Slow: slow, At: r.Time.Add(time.Millisecond), Average: r.Value, Usual: l.Usual})
 			}
-		}
-		if !l.Slow {
-			l.Usual += drift * (r.Value - l.Usual)
-		}
-		return state.Put(r.Key, l)
+			if !l.Slow {
+				l.Usual += drift * (r.Value - l.Usual)
+			}
+			return true
+		})
 	}
 }

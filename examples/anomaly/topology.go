@@ -32,6 +32,6 @@ func watchLatency() *topology.Topology {
 	service := func(w window.Key[string], _ float64) string { return w.Key }
 	byService := kstream.KeyBy(kstream.FromTable(means), serde.String(), service).AssumePartitioned()
 	ordered, _ := kstream.OrderByTime(byService, "in-order", 0)
-	kstream.Process(ordered, "detect", detect, levels).To(alerts)
+	kstream.ProcessValues(ordered, "detect", detect, levels).To(alerts)
 	return t
 }

@@ -1,6 +1,5 @@
 // Fraud raises alerts for large card payments that were not confirmed in time, on an
-// embedded broker. Read topology.go first, and then cases.go: the rest makes the input
-// and prints the result.
+// embedded broker. Read topology.go first: the rest makes the input and prints the result.
 package main
 
 import (

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/pattern"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 )
@@ -31,6 +32,10 @@ var (
 	alerts = topology.NewTopic("alerts", serde.String(), serde.Int64())
 )
 
+// oneCase is a card's first suspect payment, and all the others in the next 15 minutes.
+var oneCase = pattern.Begin[payment]("payments", nil).Times(1, pattern.Unlimited).
+	NotFollowedBy("more", nil).Within(15 * time.Minute).Skip(pattern.PastLast())
+
 // detectFraud raises an alert for a card's large payments that nobody confirmed.
 func detectFraud() *topology.Topology {
 	t := topology.New()
@@ -45,9 +50,13 @@ func detectFraud() *topology.Topology {
 		func(_ string, p payment, c serde.Optional[string]) payment { p.Confirmed = c.Valid; return p },
 	).Filter(func(_ string, p payment) bool { return !p.Confirmed }).WithValueSerde(serde.JSON[payment]())
 
-	// In order of time, a case's timer fires exactly between its payments and later ones.
 	byCard := kstream.KeyBy(suspect, serde.String(), func(_ string, p payment) string { return p.Card })
-	ordered, _ := kstream.OrderByTime(byCard, "by-card", 0)
-	kstream.Process(ordered, "cases", gatherCases, atRisk, deadlines).To(alerts)
+	cases, _ := pattern.Find(byCard, "cases", oneCase)
+	kstream.MapValues(cases, func(_ string, c pattern.Match[payment]) (cents int64) {
+		for _, p := range c {
+			cents += p.Value.Cents
+		}
+		return cents
+	}).To(alerts)
 	return t
 }

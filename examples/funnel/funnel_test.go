@@ -29,8 +29,8 @@ func TestFunnel(t *testing.T) {
 			views: []view{at(0, "home"), at(20, "product"), at(10, "cart"), at(30, "paid")},
 			want:  map[string]int64{"home": 1, "product": 1},
 		},
-		"over half an hour starts a new visit": {
-			views: []view{at(0, "home"), at(1800, "product"), at(3601, "cart"), at(3602, "home")},
+		"a visit lasts half an hour": {
+			views: []view{at(0, "home"), at(1799, "product"), at(1800, "cart"), at(3602, "home")},
 			want:  map[string]int64{"home": 2, "product": 1},
 		},
 		"a late view is dropped": {

@@ -1,4 +1,4 @@
-// Funnel cuts page views into sessions and counts how many reach each step of a sale,
+// Funnel follows each visit through its page views, and counts how many reach each step of a sale,
 // on an embedded broker. Read topology.go first: the rest makes the input and prints
 // the result.
 package main

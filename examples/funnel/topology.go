@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/pattern"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
-	"github.com/kappa/kappa/window"
 )
 
 // steps are the pages that lead to a sale. A visit must see them in this order.
@@ -19,30 +19,19 @@ var (
 	reached = topology.NewTopic("reached", serde.String(), serde.Int64())
 )
 
-// depth is how many steps a visit has taken.
-var depth = kstream.Aggregator[string, int64]{
-	Serde: serde.Int64(),
-	Add: func(n int64, page string) int64 {
-		if n < int64(len(steps)) && page == steps[n] {
-			n++
-		}
-		return n
-	},
-	// Views in time order only ever extend a visit, and never join two.
-	Merge: func(a, b int64) int64 { return max(a, b) },
-}
+func page(name string) func(string) bool { return func(p string) bool { return p == name } }
 
-// funnel cuts each visitor's views into visits, and counts how far those got.
+// visit begins with each view of the home page, and has half an hour to get to a sale.
+var visit = pattern.Begin("home", page("home")).FollowedBy("product", page("product")).
+	FollowedBy("cart", page("cart")).FollowedBy("paid", page("paid")).Within(30 * time.Minute)
+
+// funnel counts how far the visits got.
 func funnel() *topology.Topology {
 	t := topology.New()
-	// Views arrive out of order, and depth depends on order. Any that is more than
-	// two minutes behind is dropped, and counted as late.
-	ordered, _ := kstream.OrderByTime(kstream.From(t, views), "in-order", 2*time.Minute)
-	visits := kstream.GroupByKey(ordered).Window(window.Session(30*time.Minute, 0)).EmitFinal()
-	depths := kstream.FromTable(kstream.Aggregate(visits, "visits", depth))
-
-	taken := kstream.FlatMapValues(depths, func(_ window.Key[string], n int64) []string { return steps[:n] })
-	step := func(_ window.Key[string], page string) string { return page }
-	kstream.GroupBy(taken.WithValueSerde(serde.String()), "by-step", serde.String(), step).Count("totals").To(reached)
+	// The pattern puts the views in order. Any that is more than two minutes behind is set aside as late.
+	sales, abandoned := pattern.Find(kstream.From(t, views), "visits", visit)
+	taken := kstream.FlatMapValues(sales.Merge(abandoned), func(_ string, m pattern.Match[string]) []string { return steps[:len(m)] })
+	step := func(_, page string) string { return page }
+	kstream.GroupBy(taken, "by-step", serde.String(), step).Count("totals").To(reached)
 	return t
 }

@@ -2,10 +2,12 @@ package operator
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/state"
+	"github.com/kappa/kappa/internal/state/backend"
 	"github.com/kappa/kappa/serde"
 )
 
@@ -60,4 +62,16 @@ func Snapshot[A any](values *flow.Codec[A], rows *state.Section[A], row *state.R
 	}
 	v, err := flow.Export(values, rows, row)
 	return serde.Some(v), err
+}
+
+// AppendMember completes the row key of a member of a key's map or set.
+func AppendMember[T any](c *flow.Codec[T], prefix []byte, member T) ([]byte, error) {
+	if c.IsNull(member) {
+		return nil, errors.New("a null cannot be a field of a map or a member of a set")
+	}
+	rowKey, err := flow.AppendKey(c, prefix, member)
+	if err == nil && len(rowKey) > backend.MaxKeySize {
+		err = fmt.Errorf("a key and one of its members take %d bytes, over the limit of %d; use a hash of the member", len(rowKey), backend.MaxKeySize)
+	}
+	return rowKey, err
 }

@@ -88,6 +88,12 @@ func (s *Section[V]) Edit(key []byte) (*Row[V], error) {
 // Create makes an edited row live.
 func (s *Section[V]) Create(r *Row[V]) { s.untyped.create(&r.entry) }
 
+// Changed is Create for a row that may have been encoded since it was edited, and changed after that.
+func (s *Section[V]) Changed(r *Row[V]) {
+	r.encoded = false
+	s.untyped.create(&r.entry)
+}
+
 // Put sets the key's value without reading the old one. The section keeps v.
 func (s *Section[V]) Put(key []byte, time int64, v V) { rowOf[V](s.untyped.put(key, time)).Value = v }
 

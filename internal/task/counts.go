@@ -2,6 +2,7 @@ package task
 
 import (
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/processor"
 )
 
@@ -16,4 +17,15 @@ func Counts(c flow.Counts) processor.Counts {
 		Unmatched: c[flow.Unmatched], LookupsOffLog: c[flow.LookupsOffLog], Misplaced: c[flow.Misplaced],
 		SetAside: c[flow.SetAside], Lost: c[flow.Lost],
 	}
+}
+
+// OwnCounts adds up the counters that processors have declared, by their names.
+func OwnCounts(graph []*plan.Node, counts func(*plan.Node) flow.Counts) map[string]int64 {
+	totals := map[string]int64{}
+	for _, n := range graph {
+		for i, name := range n.Counters {
+			totals[name] += counts(n)[int(flow.Own)+i]
+		}
+	}
+	return totals
 }

@@ -26,20 +26,20 @@ func (e *environment) Store(name string) (*state.Store, string) {
 	return e.stores[i], e.ws.plan.ChangelogTopic(name)
 }
 
-func (e *environment) Count(counter *int64) {
+func (e *environment) Count(counter *int64, by int64) {
 	if in := e.ahead.input; in != nil && in.meta.Ahead {
 		return
 	}
-	if *counter++; e.current == nil {
+	if *counter += by; e.current == nil {
 		return
 	}
 	for i := range e.counted {
 		if e.counted[i].counter == counter {
-			e.counted[i].by++
+			e.counted[i].by += by
 			return
 		}
 	}
-	e.counted = append(e.counted, raise{counter, 1})
+	e.counted = append(e.counted, raise{counter, by})
 }
 
 func (e *environment) Wait(node string, attempt int, cause error) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/kappa/kappa/bench/internal/job"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/pattern"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 	"github.com/kappa/kappa/window"
@@ -31,6 +32,14 @@ var topologies = map[string]func(*topology.Topology, job.Job){
 	"final": func(t *topology.Topology, j job.Job) {
 		spec := window.Tumbling(time.Minute).WithGrace(0)
 		kstream.GroupByKey(clicks(t, j)).Window(spec).EmitFinal().Count("counts").To(windowCounts(j, spec))
+	},
+	"pattern": func(t *topology.Topology, j job.Job) {
+		endsIn := func(low, high byte) func([]byte) bool {
+			return func(click []byte) bool { return click[len(click)-2] >= low && click[len(click)-2] <= high }
+		}
+		p := pattern.Begin("low", endsIn('0', '2')).FollowedBy("middle", endsIn('3', '5')).FollowedBy("high", endsIn('6', '9'))
+		matches, _ := pattern.Find(clicks(t, j), "rising", p.Within(5*time.Second).WithGrace(0))
+		kstream.MapValues(matches, func(_ string, m pattern.Match[[]byte]) []byte { return m.Last("high") }).To(raw(j.Output()))
 	},
 	"rekey": func(t *topology.Topology, j job.Job) {
 		parsed := kstream.From(t, topology.NewTopic(j.Source("clicks"), serde.String(), serde.JSON[click]()))

@@ -98,6 +98,34 @@ func Sessions(in records) *Result {
 	return counted(counts)
 }
 
+// Pattern is the last click of each three of a key within 5 s whose costs end in 0 to 2, 3 to 5 and 6 to 9, each being the first that can be.
+func Pattern(in records) *Result {
+	type begun struct {
+		time  int64
+		steps byte
+	}
+	var result Result
+	open := map[string][]begun{}
+	for r := range in {
+		var kept []begun
+		step := min((r.Value[len(r.Value)-2]-'0')/3, 2)
+		for _, b := range append(open[string(r.Key)], begun{time: r.Time}) {
+			if b.steps == step {
+				b.steps++
+			}
+			switch {
+			case b.steps == 0 || r.Time-b.time >= 5000:
+			case b.steps == 3:
+				result.Add(r.Key, r.Value)
+			default:
+				kept = append(kept, b)
+			}
+		}
+		open[string(r.Key)] = kept
+	}
+	return &result
+}
+
 // TableJoin is each click followed by its key's row.
 func TableJoin(in records) *Result {
 	var result Result

@@ -8,6 +8,9 @@ import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.cep.CEP;
+import org.apache.flink.cep.pattern.Pattern;
+import org.apache.flink.cep.pattern.conditions.SimpleCondition;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
@@ -57,6 +60,16 @@ public final class Flink {
             case "final" -> DataStreamUtils.reinterpretAsKeyedStream(
                             env.fromSource(source(job, new StringKeys()), WatermarkStrategy.forMonotonousTimestamps(), "clicks"), r -> r.f0, Types.STRING)
                     .window(TumblingEventTimeWindows.of(Duration.ofMinutes(1))).aggregate(new Count(), new Encode());
+            // The operator keeps the records that it is given, so each needs a tuple of its own.
+            case "pattern" -> CEP.pattern(DataStreamUtils.reinterpretAsKeyedStream(
+                                    env.fromSource(source(job, new StringKeys()), WatermarkStrategy.forMonotonousTimestamps(), "clicks")
+                                            .map(Tuple2::copy, Types.TUPLE(Types.STRING, BYTES)), r -> r.f0, Types.STRING),
+                            Pattern.<Tuple2<String, byte[]>>begin("low").where(endsIn('0', '2')).followedBy("middle").where(endsIn('3', '5'))
+                                    .followedBy("high").where(endsIn('6', '9')).within(Duration.ofSeconds(5)))
+                    .select(match -> {
+                        Tuple2<String, byte[]> last = match.get("high").get(0);
+                        return Tuple2.of(last.f0.getBytes(StandardCharsets.UTF_8), last.f1);
+                    }, Types.TUPLE(BYTES, BYTES));
             default -> throw new IllegalArgumentException("Flink has no topology " + job.topology());
         };
         results.sinkTo(sink(job));
@@ -69,6 +82,10 @@ public final class Flink {
             client.cancel().get();
             ended.handle((result, cause) -> result).get();
         };
+    }
+
+    private static SimpleCondition<Tuple2<String, byte[]>> endsIn(char low, char high) {
+        return SimpleCondition.of(click -> click.f1[click.f1.length - 2] >= low && click.f1[click.f1.length - 2] <= high);
     }
 
     private static <K> KafkaSource<Tuple2<K, byte[]>> source(Job job, Reader<K> reader) {

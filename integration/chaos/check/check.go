@@ -20,7 +20,7 @@ var (
 	// Outputs have each result once.
 	Outputs = []string{
 		spec.Entries, spec.Totals, spec.Late, spec.Matches, spec.Bills, spec.Sprees, spec.Bursts,
-		spec.Streaks, spec.Rated, spec.Leads, spec.Heard,
+		spec.Streaks, spec.Rises, spec.Rated, spec.Leads, spec.Heard,
 	}
 	// Tables are outputs of which each key's last value counts.
 	Tables     = []string{spec.Profiles, spec.Traffic}

@@ -15,7 +15,7 @@ import (
 func decode(topic string, r *kgo.Record) (f fact) {
 	key, value := &cursor{rest: r.Key}, &cursor{rest: r.Value}
 	switch topic {
-	case spec.Entries, spec.Streaks, spec.Rated:
+	case spec.Entries, spec.Streaks, spec.Rises, spec.Rated:
 		order, result, _ := strings.Cut(string(r.Value), " ")
 		f = fact{string(r.Key) + " " + order, result}
 	case spec.Bills:

@@ -76,6 +76,7 @@ func (f facts) streaks(orders stream) {
 	now, quiet, ttl := orders.watermark-grace, spec.Quiet.Milliseconds(), spec.TTL.Milliseconds()
 	released := slices.DeleteFunc(f.admit(spec.Ordered, orders.events, grace), func(e event) bool { return e.Millis >= now })
 	for account, own := range byAccount(byTime(released)) {
+		f.rises(account, own, now)
 		count := 0
 		for i, o := range own {
 			count++
@@ -95,6 +96,18 @@ func (f facts) streaks(orders stream) {
 			} else if last {
 				f.add(spec.StreaksLog, account, fmt.Sprintf(`{"count":%d,"due":%d}`, count, due))
 			}
+		}
+	}
+}
+
+// rises takes an account's orders in order of time, up to now.
+func (f facts) rises(account string, orders []event, now int64) {
+	for i, o := range orders {
+		due := o.Millis + spec.Quiet.Milliseconds()
+		if at := slices.IndexFunc(orders[i:], func(later event) bool { return later.Amount > o.Amount && later.Millis < due }); at >= 0 {
+			f.add(spec.Rises, account+" "+o.ID, orders[i+at].ID)
+		} else if due <= now {
+			f.add(spec.Rises, account+" "+o.ID, spec.None)
 		}
 	}
 }

@@ -95,6 +95,7 @@ func (x example) orders() {
 	x.add(spec.Sprees, text("a"+number(3700)+number(3000), number(7)), text("a"+number(7000)+number(7000), number(7)))
 	x.add(spec.Bursts, text("a"+number(2500), number(10)), text("a"+number(4000), number(30)), text("a"+number(4001), number(20)))
 	x.add(spec.Streaks, text("a", "o1 1"), text("a", "o2 2"), text("a", "quiet@4700 2"), text("a", "o3 1"), text("a", "quiet@8000 1"), text("a", "o5 1"))
+	x.add(spec.Rises, text("a", "o1 none"), text("a", "o2 none"), text("a", "o3 none"))
 	x.add(spec.StreaksLog, text("expired", "{}"), &kgo.Record{Key: []byte("expired")}, text("a", `{"count":1,"due":60000}`))
 	x.add(spec.TimersLog, text("t"+stamp(60_000)+"a", ""))
 	x.add(spec.Rated, text("a", "o1 r1"), text("a", "o2 r2"), text("a", "o3 none"), text("a", "o5 none"))

@@ -1,12 +1,14 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/kappa/kappa/integration/chaos/spec"
 	"github.com/kappa/kappa/kstream"
+	"github.com/kappa/kappa/pattern"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/store"
@@ -33,6 +35,14 @@ func addProcessors(orders events) {
 	kstream.Process(orders, "book", book, balances).To(output(spec.Entries))
 	ordered, _ := kstream.OrderByTime(orders, spec.Ordered, spec.Grace)
 	kstream.Process(ordered, "follow", follow, streaks, timers).To(output(spec.Streaks))
+
+	rises, peaks := pattern.Find(ordered, spec.Rises, pattern.Begin[spec.Event]("order", nil).FollowedBy("larger", nil).
+		If(func(e spec.Event, before pattern.Match[spec.Event]) bool {
+			return e.Amount > before.First("order").Amount
+		}).Within(spec.Quiet))
+	kstream.MapValues(rises.Merge(peaks), func(_ string, m pattern.Match[spec.Event]) string {
+		return m.First("order").ID + " " + cmp.Or(m.First("larger").ID, spec.None)
+	}).To(output(spec.Rises))
 }
 
 // book reports the balance after every order, so a row that is wrong shows as soon as it is used.

@@ -51,6 +51,8 @@ const (
 	// Streaks has "ORDER COUNT" for every order, counting from the last pause of TTL, and
 	// "quiet@MILLIS COUNT" when Quiet has passed without a further one.
 	Streaks = "streaks"
+	// Rises has "ORDER LARGER" for every order, with the first larger one that follows it within Quiet.
+	Rises = "rises"
 	// Rated has "ORDER RATE" for every order, with the rate as of its time.
 	Rated = "rated"
 	// Profiles is a table with "CUSTOMER PAID PLAN" for every customer whose plan exists.

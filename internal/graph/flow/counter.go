@@ -26,8 +26,13 @@ const (
 	// edges. The ports count them, and processor.Counts leaves them out.
 	Received
 	Sent
-	NumCounters
+	// Own is the first of a processor's own counters.
+	Own
+	NumCounters = Own + MaxOwn
 )
 
 // Counts holds a value for each [Counter].
 type Counts [NumCounters]int64
+
+// MaxOwn is how many counters a processor can declare.
+const MaxOwn = 8

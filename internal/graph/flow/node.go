@@ -45,9 +45,9 @@ type Task interface {
 	// Try calls change, which applies a record to the node's stores. If the task is careful, and change passes an
 	// [UpdateError] to Fail or leaves a row that cannot be stored, Try undoes it and returns that as the fault.
 	Try(node *Node, change func() error) (fault, err error)
-	// Count adds one to a counter, and takes it back if the task stops at the
+	// Count raises a counter, and takes it back if the task stops at the
 	// record being handled, which the next start will meet again.
-	Count(counter *int64)
+	Count(counter *int64, by int64)
 	// Hold notes that the node has taken in the record being handled, in a way that neither a store
 	// nor its output shows yet. The node must pass that on by the end of its Flush.
 	Hold()
@@ -150,7 +150,7 @@ type Node struct {
 func (n *Node) Enter() { n.Running.Store(n) }
 
 // Count is [Task.Count] for one of this node's counters.
-func (n *Node) Count(c Counter) { n.Task.Count(&n.Counts[c]) }
+func (n *Node) Count(c Counter) { n.Task.Count(&n.Counts[c], 1) }
 
 // SetAside counts the record that the node is handling, and has it kept with its cause.
 func (n *Node) SetAside(c Counter, cause error) {

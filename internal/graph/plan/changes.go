@@ -20,7 +20,7 @@ type Changes struct {
 }
 
 // suffixes end the names of the stores and repartitions that are named after a step.
-var suffixes = []string{"", "-first", "-partitions", "-expiry", "-times", "-times-partitions", "-left", "-right", "-local", "-requests", "-answers"}
+var suffixes = []string{"", "-first", "-partitions", "-expiry", "-times", "-times-partitions", "-left", "-right", "-local", "-requests", "-answers", "-order", "-timers", "-members"}
 
 // Lookup returns what a map by the names of steps has for a store, a repartition or an output, and the rest of its name.
 func Lookup[T any](bySteps map[string]T, name string) (v T, suffix string, ok bool) {

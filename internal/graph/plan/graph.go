@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/partitioner"
@@ -84,6 +85,8 @@ type Node struct {
 	Caveat string
 	// Settings has the options that its output depends on, for people to read.
 	Settings []string
+	// Counters names a processor's own, from flow.Own on.
+	Counters []string
 	// Deadline is set on a node that closes.
 	Deadline *Deadline
 	// Wire builds the operator for one task. A node's consumers are wired first.
@@ -117,6 +120,10 @@ func (d Deadline) Of(t int64) int64 {
 
 // Set notes one of the node's settings that is a duration in milliseconds.
 func (n *Node) Set(name string, millis int64) {
+	if millis >= eventtime.Max {
+		n.Settings = append(n.Settings, name+" unlimited")
+		return
+	}
 	n.Settings = append(n.Settings, fmt.Sprintf("%s %s", name, time.Duration(millis)*time.Millisecond))
 }
 

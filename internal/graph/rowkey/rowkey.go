@@ -24,6 +24,8 @@ const (
 	Referred    Layout = "foreign-key-right"
 	TaskRanking Layout = "task-ranking"
 	Ranking     Layout = "ranking"
+	// Members has a row for each member of a key's list, map or set.
+	Members Layout = "members"
 	// EveryTask is that of a store of which each task has the whole.
 	EveryTask Layout = "every-task"
 )
@@ -48,6 +50,7 @@ var positions = map[Layout]map[byte]position{
 	Referrers:   {'l': {at: 1}},
 	Referred:    {'r': {at: 1}, 's': {1, true}},
 	TaskRanking: {'p': {at: 11}},
+	Members:     {'n': {at: 1}, 'i': {1, true}, 'f': {1, true}, 'g': {1, true}},
 }
 
 // Key returns the user's key in a row's, unless the row belongs to no one key.

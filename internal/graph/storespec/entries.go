@@ -32,6 +32,16 @@ const (
 	TagExpiry        = "x"
 )
 
+// Those of a store of members. All but the first are followed by a sized key.
+const (
+	// TagExtent is followed by a key, and has the size of its list or map.
+	TagExtent = "n"
+	// TagItem then has a list's index, TagField a map's field, and TagMember 8 bytes of its step's own and a member.
+	TagItem   = "i"
+	TagField  = "f"
+	TagMember = "g"
+)
+
 // Entries is what a query needs to know of a store.
 type Entries struct {
 	Layout       Layout
@@ -51,11 +61,12 @@ type Entries struct {
 // Order returns that of the store's keys.
 func (e *Entries) Order() KeyOrder { return OrderOf(e.Keys.Typed().(Named), e.Keys.Type()) }
 
-// ShowAs has queries see each stored value as its result. Neither serde may need a context.
+// ShowAs has queries see each stored value as its result.
 func ShowAs[A, R any](e *Entries, stored serde.Serde[A], shown serde.Serde[R], result func(A) (R, error)) {
 	e.Values = erased[R]{shown}
-	e.Show = func(_ string, _, b []byte) ([]byte, error) {
-		a, err := stored.Decode(&serde.Context{}, b)
+	e.Show = func(topic string, _, b []byte) ([]byte, error) {
+		ctx := &serde.Context{Topic: topic, Internal: true}
+		a, err := stored.Decode(ctx, b)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +74,7 @@ func ShowAs[A, R any](e *Entries, stored serde.Serde[A], shown serde.Serde[R], r
 		if err != nil {
 			return nil, err
 		}
-		return shown.Append(&serde.Context{}, nil, r)
+		return shown.Append(ctx, []byte{}, r)
 	}
 }
 

@@ -51,6 +51,12 @@ const ExpiryKind = "expiry index"
 // PartitionsKind is the Kind of the store in which a table keeps where its rows were written.
 const PartitionsKind = "partitions of rows"
 
+// PatternKind is the Kind of a pattern's store, and MembersKind that of the sets behind an aggregation's rows.
+const (
+	PatternKind = "partial matches"
+	MembersKind = "members"
+)
+
 // Auxiliary reports whether a store of the given kind and layout is right although it has begun empty.
 func Auxiliary(kind string, layout rowkey.Layout) bool {
 	return kind == FirstRowsKind || kind == PartitionsKind || layout == rowkey.EveryTask

@@ -16,22 +16,16 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 	n := FoldNode(in, name, &fold, storespec.KeyValueKind, rowkey.Plain)
 	n.IgnoresValues = func() bool { return fold.Blind }
 	combiner := Combining(n, name, fold)
-	out := table.New[K, A](in, n, in.Keys, fold.Serde)
-	out.Rows = table.KeyValueRows(name, in.Keys, fold.Serde)
-	n.Stores[0].Entries = storespec.NewEntries(storespec.KeyValues, in.Keys, fold.Serde)
-	out.View = func(n *flow.Node) (*flow.View[K, A], error) {
-		values := operator.CodecFor(n, name, fold.Serde, false)
-		rows, err := operator.Section(n, name, "", values)
-		return operator.SectionView(operator.CodecFor(n, name, in.Keys, true), rows, "", func(_ K, row *state.Row[A]) (serde.Optional[A], error) {
-			return operator.Snapshot(values, rows, row)
-		}), err
-	}
+	out := keptByKey(in, n, name, fold.Serde)
 	n.Wire = func(w *plan.Wiring) error {
 		rows, err := table.NewRows(w, name, out)
 		if err != nil {
 			return err
 		}
-		f := &Folder[V, A]{Fold: fold, Values: rows.Values}
+		f, err := NewFolder(w, fold, rows.Values)
+		if err != nil {
+			return err
+		}
 		var add flow.Emit[K, V] = func(k K, v V, m *flow.Meta) error {
 			key, ok, err := rows.EncodeKey(k, m)
 			if !ok {
@@ -39,7 +33,7 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 			}
 			row, err := rows.Edit(key, m)
 			if err == nil {
-				err = f.AddTo(rows.Rows, row, v)
+				err = f.AddTo(rows.Rows, row, v, m)
 			}
 			if err == nil && f.Values.IsNull(row.Value) {
 				rows.Rows.Delete(row.Key())
@@ -58,6 +52,21 @@ func Aggregate[K, V, A any](in *plan.Stream[K, V], name string, fold Fold[V, A])
 			}})
 		}
 		return nil
+	}
+	return out
+}
+
+// keptByKey returns the table whose rows a node changes in place, in its first store.
+func keptByKey[K, V, A any](in *plan.Stream[K, V], n *plan.Node, name string, format serde.Serde[A]) *plan.Table[K, A] {
+	out := table.New[K, A](in, n, in.Keys, format)
+	out.Rows = table.KeyValueRows(name, in.Keys, format)
+	n.Stores[0].Entries = storespec.NewEntries(storespec.KeyValues, in.Keys, format)
+	out.View = func(n *flow.Node) (*flow.View[K, A], error) {
+		values := operator.CodecFor(n, name, format, false)
+		rows, err := operator.Section(n, name, "", values)
+		return operator.SectionView(operator.CodecFor(n, name, in.Keys, true), rows, "", func(_ K, row *state.Row[A]) (serde.Optional[A], error) {
+			return operator.Snapshot(values, rows, row)
+		}), err
 	}
 	return out
 }

@@ -16,7 +16,7 @@ import (
 // A reduction is left out, since its function need not be associative. So is an aggregate that can be null,
 // since that deletes what came before it.
 func Combining[V, A any](n *plan.Node, store string, fold Fold[V, A]) *operator.Combiner[V] {
-	if fold.Merge == nil || fold.Own != nil || operator.NullsOf(fold.Serde).Aware != nil {
+	if fold.Merge == nil || fold.Open != nil || fold.Own != nil || operator.NullsOf(fold.Serde).Aware != nil {
 		return nil
 	}
 	c := &operator.Combiner[V]{Store: store, Usable: func() bool { return true }, Open: func(w *plan.Wiring) func() operator.Partial[V] {

@@ -25,8 +25,19 @@ type Fold[V, A any] struct {
 	Own func(*flow.Codec[A], V) (V, error)
 	// Blind says that the values make no difference and no function is the user's, as in a count.
 	Blind bool
+	// Open, if set, returns what a task uses in place of First, Add and Merge. Such a fold's records are never combined.
+	Open func(*plan.Wiring) (Adder[V, A], error)
 	// Fault is what is wrong with the user's arguments.
 	Fault error
+}
+
+// Adder folds with more than the value at hand: the record's metadata, or other rows. It is given edited rows.
+type Adder[V, A any] interface {
+	// Add sets the value of a row, which need not be live.
+	Add(row *state.Row[A], v V, m *flow.Meta) error
+	Merge(row *state.Row[A], other A) error
+	// Release comes before the removal of a window's row, and is repeated until it is done.
+	Release(rows *state.Section[A], row *state.Row[A]) (done bool, err error)
 }
 
 // FoldNode adds the stateful node that runs the fold.
@@ -46,15 +57,31 @@ type Folder[V, A any] struct {
 	Values *flow.Codec[A]
 	// Substitute is nil unless combined records may come.
 	Substitute *Substitute
+	// Adder is nil unless the fold has one.
+	Adder Adder[V, A]
+}
+
+// NewFolder opens a fold for one task.
+func NewFolder[V, A any](w *plan.Wiring, fold Fold[V, A], values *flow.Codec[A]) (f Folder[V, A], err error) {
+	if f = (Folder[V, A]{Fold: fold, Values: values}); fold.Open != nil {
+		f.Adder, err = fold.Open(w)
+	}
+	return f, err
 }
 
 // AddTo folds v into an edited row. After an error the row is in doubt.
-func (f *Folder[V, A]) AddTo(rows *state.Section[A], row *state.Row[A], v V) (err error) {
+func (f *Folder[V, A]) AddTo(rows *state.Section[A], row *state.Row[A], v V, m *flow.Meta) (err error) {
 	if f.Substitute != nil && f.Substitute.Active {
 		return f.addSubstitute(rows, row)
 	}
 	if !f.Blind {
 		defer usercode.Recover(&err)
+	}
+	if f.Adder != nil {
+		if err = f.Adder.Add(row, v, m); err == nil {
+			rows.Create(row)
+		}
+		return err
 	}
 	if f.Own != nil {
 		if v, err = f.Own(f.Values, v); err != nil {
@@ -73,11 +100,14 @@ func (f *Folder[V, A]) AddTo(rows *state.Section[A], row *state.Row[A], v V) (er
 // MergeTo folds another aggregate, which it may keep, into an edited row.
 func (f *Folder[V, A]) MergeTo(rows *state.Section[A], row *state.Row[A], other A) (err error) {
 	defer usercode.Recover(&err)
-	if row.Live() {
-		row.Value = f.Merge(row.Value, other)
-	} else {
+	switch {
+	case !row.Live():
 		row.Value = other
 		rows.Create(row)
+	case f.Adder != nil:
+		return f.Adder.Merge(row, other)
+	default:
+		row.Value = f.Merge(row.Value, other)
 	}
 	return nil
 }

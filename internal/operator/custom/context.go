@@ -2,16 +2,31 @@ package custom
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/base/span"
+	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/processor"
 )
 
+// Open begins the processor's life in its task.
+func (p *Processor) Open() {
+	var cancel context.CancelFunc
+	p.ctx, cancel = context.WithCancel(p.Node.Task.Context())
+	p.Node.Close = func() {
+		cancel()
+		for _, fn := range p.closers {
+			defer fn()
+		}
+	}
+}
+
 // Context is that of processor.Context, as are the other methods in this file.
-func (p *Processor) Context() context.Context { return p.Node.Task.Context() }
+func (p *Processor) Context() context.Context { return p.ctx }
 
 // Partition returns the task's partition.
 func (p *Processor) Partition() int32 { return p.Node.Task.Partition() }
@@ -25,12 +40,18 @@ func (p *Processor) Source() (topic string, partition int32, offset int64) {
 // OnClose has fn called when the task closes, before those that were given earlier.
 func (p *Processor) OnClose(fn func()) {
 	p.MustBeStarting("OnClose was called")
-	earlier := p.Node.Close
-	p.Node.Close = func() {
-		if earlier != nil {
-			defer earlier()
-		}
-		fn()
+	p.closers = append(p.closers, fn)
+}
+
+// Count raises one of the counters that the processor has declared.
+func (p *Processor) Count(name string, by int64) {
+	switch i := slices.Index(p.Counters, name); {
+	case i < 0:
+		panic(fmt.Sprintf("counter %q was not declared; pass it to kstream.Process after the constructor", name))
+	case by < 0:
+		panic(fmt.Sprintf("counter %q was given %d, and can only rise", name, by))
+	default:
+		p.Node.Task.Count(&p.Node.Counts[int(flow.Own)+i], by)
 	}
 }
 

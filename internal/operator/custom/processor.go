@@ -2,6 +2,7 @@ package custom
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -36,6 +37,15 @@ type Processor struct {
 	Event, Wall Alarms
 	// Started is set once the user's constructor has returned.
 	Started bool
+	// Counters has the names of those that it declared.
+	Counters []string
+	// KeepsKeys says that what it forwards has the key of the record or timer being handled. Key then points
+	// to that, and is nil at any other time.
+	KeepsKeys bool
+	Key       any
+
+	ctx     context.Context
+	closers []func()
 }
 
 // Now is the event time at which the record or timer being handled finds the entries that expire.
@@ -105,7 +115,8 @@ func (p *Processor) Callback(wall bool, at, origin int64, fn func() error) error
 		p.Current = flow.At(max(at, origin))
 		p.Current.Time = at
 	}
-	if err := usercode.Do(fn); err != nil {
+	err := usercode.Do(fn)
+	if p.Key = nil; err != nil {
 		return p.Check(fmt.Errorf("the timer due at %s failed, and a timer is never skipped: %w", eventtime.Time(at).Format(time.RFC3339Nano), err))
 	}
 	return cmp.Or(p.Node.Task.Err(), p.Node.WriteAside(&p.Current, nil))

@@ -24,6 +24,16 @@ type Reach struct {
 	Fault       error
 }
 
+// Forever reaches over all of time.
+var Forever = Reach{Before: eventtime.Max, After: eventtime.Max, Grace: eventtime.Max, GraceStated: true}
+
+func (r Reach) String() string {
+	if r.After == Forever.After {
+		return "with no window"
+	}
+	return fmt.Sprintf("from %s before to %s after", time.Duration(r.Before)*time.Millisecond, time.Duration(r.After)*time.Millisecond)
+}
+
 // tagUnmatchable is followed by the last time that a partner of a record could have, and the
 // key of the record's row. That key is tagLeft or tagRight, the sized key, the time, the source
 // and a serial number, and its value is the [held] record.
@@ -49,8 +59,10 @@ func Streams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R]
 	} else if j.KeepLeft {
 		kind = "left join"
 	}
-	n.AddStore(name, fmt.Sprintf("%s from %s before to %s after", kind, time.Duration(reach.Before)*time.Millisecond, time.Duration(reach.After)*time.Millisecond),
-		rowkey.StreamJoin, left.Keys, left.Values, right.Values)
+	if reach.After == Forever.After && (j.KeepLeft || j.KeepRight) {
+		n.Faultf("with no window, a record is never known to have no partner; use Join, or give the join a window")
+	}
+	n.AddStore(name, kind+" "+reach.String(), rowkey.StreamJoin, left.Keys, left.Values, right.Values)
 	operator.RequireValues(n, left)
 	operator.RequireValues(n, right)
 	lag := max(left.Lag, right.Lag)

@@ -50,6 +50,14 @@ func output[K, V any](n *plan.Node, like outputShape) *plan.Stream[K, V] {
 func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 	build func(processor.Context, processor.Forward[K2, V2]) processor.Func[K, V], uses []processor.Resource,
 ) *plan.Stream[K2, V2] {
+	out, _ := add(in, name, build, uses)
+	return out
+}
+
+// add also returns the input as the processor gets it.
+func add[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
+	build func(processor.Context, processor.Forward[K2, V2]) processor.Func[K, V], uses []processor.Resource,
+) (out *plan.Stream[K2, V2], placed *plan.Stream[K, V]) {
 	d := declare(uses)
 	like := outputShape{in.Partitioner, in.Lag, in.Disorder}
 	if d.byKey {
@@ -77,11 +85,12 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 	if d.byKey && !ordered && n.Caveat == "" {
 		n.Caveat = "its state may depend on the order of arrival; put OrderByTime before it"
 	}
-	out := output[K2, V2](n, like)
+	out = output[K2, V2](n, like)
 	n.Wire = func(w *plan.Wiring) error {
 		p := &processorNode{ordered: ordered, Processor: custom.Processor{
-			Node: w.Node, Stores: n.Stores, Resources: map[any]any{}, Closing: operator.ClosingIn(w, rule), Watermark: eventtime.Unknown, Began: eventtime.Unknown, Settled: eventtime.Unknown,
+			Node: w.Node, Stores: n.Stores, Counters: n.Counters, Resources: map[any]any{}, Closing: operator.ClosingIn(w, rule), Watermark: eventtime.Unknown, Began: eventtime.Unknown, Settled: eventtime.Unknown,
 		}}
+		p.Open()
 		if err := runAll(d.before, w, p); err != nil {
 			return err
 		}
@@ -96,7 +105,7 @@ func Process[K, V, K2, V2 any](in *plan.Stream[K, V], name string,
 		in.Port.Attach(w, handler(p, handle))
 		return runAll(d.after, w, p)
 	}
-	return out
+	return out, in
 }
 
 func runAll(steps []func(*plan.Wiring, *processorNode) error, w *plan.Wiring, p *processorNode) error {
@@ -127,6 +136,8 @@ func declare(uses []processor.Resource) *declaration {
 					n.Stores = append(n.Stores, r.Index)
 				}
 			})
+		case string:
+			d.added = append(d.added, func(n *plan.Node, _ outputShape) { addCounter(n, r) })
 		case resource:
 			r.declare(d)
 		default:
@@ -136,6 +147,15 @@ func declare(uses []processor.Resource) *declaration {
 		}
 	}
 	return d
+}
+
+func addCounter(n *plan.Node, name string) {
+	n.Fault(plan.CheckName("counter", name))
+	if len(n.Counters) == flow.MaxOwn {
+		n.Faultf("it declares more than %d counters", flow.MaxOwn)
+		return
+	}
+	n.Counters = append(n.Counters, name)
 }
 
 // ID wraps what a processor can use. A nil pointer stays a nil, to be reported.

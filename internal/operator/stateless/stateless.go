@@ -3,10 +3,12 @@ package stateless
 import (
 	"context"
 
+	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/operator"
+	"github.com/kappa/kappa/processor"
 )
 
 // Step adds a stateless node. build returns, for one task, the function that
@@ -101,6 +103,27 @@ func Map[K2, V2, K, V, R any](in *plan.Stream[K, V], kind string, hasFunc bool, 
 			return send(emit, k, v, r, m)
 		}
 	})
+}
+
+// MapRecords replaces each value by what fn makes of its whole record.
+func MapRecords[K, V, V2 any](in *plan.Stream[K, V], fn func(processor.Record[K, V]) V2) *plan.Stream[K, V2] {
+	call := func(k K, v V, m *flow.Meta) (_ V2, err error) {
+		defer usercode.Recover(&err)
+		return fn(processor.Record[K, V]{Key: k, Value: v, NullKey: m.NullKey, Time: eventtime.Time(m.Time), Headers: m.Headers}), nil
+	}
+	out := Step(in, "map-values", fn != nil, func(n *flow.Node, emit flow.Emit[K, V2]) flow.Emit[K, V] {
+		return func(k K, v V, m *flow.Meta) (err error) {
+			var mapped V2
+			if !m.NullValue {
+				if mapped, err = call(k, v, m); err != nil {
+					return n.Reject(m, err)
+				}
+			}
+			return emit(k, mapped, m)
+		}
+	})
+	out.Port.Node.PassesNulls = true
+	return out
 }
 
 // Results says how to read what a function that changes keys returns.

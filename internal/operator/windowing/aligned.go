@@ -37,7 +37,7 @@ func (o *aligned[K, V, A]) add(k K, v V, m *flow.Meta) error {
 	for _, s := range open {
 		row, err := o.out.edit(key, s)
 		if err == nil {
-			err = o.fold.AddTo(o.out.rows, row, v)
+			err = o.fold.AddTo(o.out.rows, row, v, m)
 		}
 		if err != nil {
 			return o.out.Check(m, err)

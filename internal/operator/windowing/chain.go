@@ -46,6 +46,9 @@ func Chain[K, V, A any](in *stateless.PartStream[K, V], name string, c Chaining,
 	if c.Spec.Kind != 0 && !c.Spec.Aligned() {
 		n.Faultf("results can be windowed again by tumbling, hopping or day windows, but not by %s", &c.Spec)
 	}
+	if fold.Open != nil {
+		n.Faultf("its aggregate needs the records themselves, and these are the results of earlier windows; see stat.Partial")
+	}
 	// A result that lies across a bound of the larger windows has records of both sides in it.
 	var tiles *span.Spec
 	if inner := in.Windows; !c.Same && inner != nil && inner.Tiles() && c.Spec.Aligned() && inner.Fault == nil && c.Spec.Fault == nil {
@@ -194,7 +197,7 @@ func (o *chain[K, V, A]) update(key []byte, s span.Span, part stateless.Part[V])
 	}
 	switch {
 	case old == nil && part.Value.Valid:
-		return o.fold.AddTo(o.out.rows, row, part.Value.Value)
+		return o.fold.AddTo(o.out.rows, row, part.Value.Value, nil)
 	case old != nil && !o.stale[row.Key()]:
 		o.stale[row.Key()], o.order = true, append(o.order, row.Key())
 	}
@@ -216,7 +219,7 @@ func (o *chain[K, V, A]) refold(rowKey string) (*state.Row[A], error) {
 			err = o.parts.Load(part)
 		}
 		if err == nil {
-			err = o.fold.AddTo(o.out.rows, row, part.Value)
+			err = o.fold.AddTo(o.out.rows, row, part.Value, nil)
 		}
 		if err != nil {
 			return nil, err

@@ -37,7 +37,9 @@ func CountWindow[K, V, A any](in *plan.Stream[K, V], name string, size int64, fo
 	out.Final = true
 	n.Wire = func(w *plan.Wiring) (err error) {
 		o := &counted[K, V, A]{Keyed: operator.NewKeyed(w.Node, name, in.Keys), size: size, nulls: operator.NullsOf(fold.Serde), emit: out.Changes.Port.Emit(w)}
-		o.fold = aggregate.Folder[V, A]{Fold: fold, Values: flow.NewCodec(w.Node, operator.KeepingNulls(fold.Serde), o.Changelog, false)}
+		if o.fold, err = aggregate.NewFolder(w, fold, flow.NewCodec(w.Node, operator.KeepingNulls(fold.Serde), o.Changelog, false)); err != nil {
+			return err
+		}
 		if o.tallies, err = state.NewSection(o.Store, tagTally, operator.Instant{}); err == nil {
 			o.open, err = state.NewSection(o.Store, tagOpen, o.fold.Values)
 		}
@@ -89,7 +91,7 @@ func (o *counted[K, V, A]) add(k K, v V, m *flow.Meta) error {
 	row, err := o.open.Edit(o.locate(tagOpen, key))
 	if err == nil {
 		row.Time = m.Time
-		err = o.fold.AddTo(o.open, row, v)
+		err = o.fold.AddTo(o.open, row, v, m)
 	}
 	if err == nil && tally.Value%o.size == 0 {
 		err = o.finish(row, tally.Value, m)

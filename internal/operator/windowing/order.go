@@ -10,12 +10,12 @@ import (
 )
 
 // Order releases a stream's records by event time, then by source position. It also
-// returns the late records.
-func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, fault error) (ordered, late *plan.Stream[K, V]) {
+// returns the late records. Unless the grace is stated, it is the input's disorder.
+func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, stated bool, fault error) (ordered, late *plan.Stream[K, V]) {
 	in = topicio.ByKey(in, name)
 	n := in.Next("order")
 	n.Name = name
-	rule := operator.Closing(n, grace, 0, in.Lag)
+	rule := operator.ClosingWindows(n, grace, stated, in.Disorder, in.Lag)
 	n.Fault(fault)
 	n.AddStore(name, "records in order", rowkey.Order, in.Keys, in.Values)
 	operator.RequireKeys(n, in)
@@ -28,7 +28,7 @@ func Order[K, V any](in *plan.Stream[K, V], name string, grace int64, fault erro
 		emit, exit, rule := ordered.Port.Emit(w), operator.NewLateExit(w, late), operator.ClosingIn(w, rule)
 		in.Port.Attach(w, func(k K, v V, m *flow.Meta) error {
 			if rule.Late(m, m.Time) {
-				return exit.Send(k, v, m, m.Time+grace)
+				return exit.Send(k, v, m, m.Time+rule.Grace)
 			}
 			return records.Add(k, v, m)
 		})

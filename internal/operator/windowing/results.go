@@ -73,6 +73,8 @@ type results[K, A any] struct {
 	// beforeEmit and beforeRemove are optional hooks of the window's kind.
 	beforeEmit   func(rowKey string) (*state.Row[A], error)
 	beforeRemove func(key string, s span.Span) (done bool, err error)
+	// release is that of the fold's [aggregate.Adder], if it has one.
+	release func(*state.Section[A], *state.Row[A]) (done bool, err error)
 
 	rowKey []byte
 	meta   flow.Meta
@@ -130,6 +132,12 @@ func appendResultKey(dst []byte, s span.Span) []byte {
 
 func splitResultKey(rowKey string) (key string, s span.Span) {
 	return rowKey[resultKeyAt:], span.Span{Last: state.TimeAt(rowKey, 1), First: state.TimeAt(rowKey, 9)}
+}
+
+// ResultKey returns the user's key and the window's first instant in the key of a window's row.
+func ResultKey(rowKey string) (key string, first int64) {
+	key, s := splitResultKey(rowKey)
+	return key, s.First
 }
 
 // resultsBefore returns the key above all windows whose last instant is before t.
@@ -330,6 +338,11 @@ func (r *results[K, A]) remove(t int64) (done bool, err error) {
 		}
 		if r.removed = row.Key(); r.Node.Task.Full() {
 			return false, nil
+		}
+		if r.release != nil {
+			if done, err := r.release(r.rows, row); !done {
+				return false, err
+			}
 		}
 		if r.beforeRemove != nil {
 			if done, err := r.beforeRemove(splitResultKey(row.Key())); !done {

@@ -42,13 +42,13 @@ func (o *sessions[K, V, A]) add(k K, v V, m *flow.Meta) error {
 	if !ok {
 		return err
 	}
-	return o.out.Check(m, o.merge(key, v, m.Time))
+	return o.out.Check(m, o.merge(key, v, m))
 }
 
 // merge makes one session of the record and all that it touches. Those are open:
 // the record is not late, and their last instants are within the gap of it.
-func (o *sessions[K, V, A]) merge(key []byte, v V, t int64) error {
-	merged, touched, err := o.place(key, t)
+func (o *sessions[K, V, A]) merge(key []byte, v V, m *flow.Meta) error {
+	merged, touched, err := o.place(key, m.Time)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (o *sessions[K, V, A]) merge(key []byte, v V, t int64) error {
 		}
 		o.out.rows.Delete(old.Key())
 	}
-	return o.fold.AddTo(o.out.rows, row, v)
+	return o.fold.AddTo(o.out.rows, row, v, m)
 }
 
 // sessionIndex knows each key's sessions.

@@ -57,11 +57,12 @@ func (o *sliding[K, V, A]) add(k K, v V, m *flow.Meta) error {
 	if !ok {
 		return err
 	}
-	return o.out.Check(m, o.update(key, v, m.Time))
+	return o.out.Check(m, o.update(key, v, m))
 }
 
 // update changes only windows that end at t or later, and so are open.
-func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
+func (o *sliding[K, V, A]) update(key []byte, v V, m *flow.Meta) error {
+	t := m.Time
 	own, err := o.panes.Edit(o.locate(key, t))
 	if err != nil {
 		return err
@@ -70,7 +71,7 @@ func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
 	if fresh {
 		o.queue.Put(o.queue.Key(t, key), 0, struct{}{})
 	}
-	if err := o.fold.AddTo(o.panes, own, v); err != nil {
+	if err := o.fold.AddTo(o.panes, own, v, m); err != nil {
 		return err
 	}
 	if err := o.gather(key, t); err != nil {
@@ -81,7 +82,7 @@ func (o *sliding[K, V, A]) update(key []byte, v V, t int64) error {
 		switch {
 		case err != nil:
 		case row.Live():
-			err = o.fold.AddTo(o.out.rows, row, v)
+			err = o.fold.AddTo(o.out.rows, row, v, m)
 		default:
 			err = o.seed(row, o.out.spec.From(start))
 		}

@@ -116,7 +116,7 @@ func describe(n *plan.Node, win *Windows) {
 func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold aggregate.Fold[V, A], shared *Late[K, V]) *plan.Table[window.Key[K], A] {
 	n := aggregate.FoldNode(in, name, &fold, win.Spec.String(), rowkey.Windows)
 	out := windowedTable(in, n, &win, fold.Serde)
-	if win.Spec.Kind != 0 && !win.Spec.Aligned() && fold.Merge == nil && fold.Fault == nil {
+	if win.Spec.Kind != 0 && !win.Spec.Aligned() && fold.Merge == nil && fold.Open == nil && fold.Fault == nil {
 		n.Faultf("%s combine aggregates, so its Aggregator needs Merge", &win.Spec)
 	}
 	late := shared.outlet(in, n)
@@ -131,7 +131,13 @@ func Window[K, V, A any](in *plan.Stream[K, V], name string, win Windows, fold a
 			return err
 		}
 		w.Node.Put = r.put
-		base := windower[K, V, A]{out: r, fold: aggregate.Folder[V, A]{Fold: fold, Values: r.values, Substitute: &aggregate.Substitute{}}, late: operator.NewLateExit(w, late, shared.stream)}
+		base := windower[K, V, A]{out: r, late: operator.NewLateExit(w, late, shared.stream)}
+		if base.fold, err = aggregate.NewFolder(w, fold, r.values); err != nil {
+			return err
+		}
+		if base.fold.Substitute = new(aggregate.Substitute); base.fold.Adder != nil {
+			r.release = base.fold.Adder.Release
+		}
 		var add flow.Emit[K, V]
 		traits := w.Traits(late.Port)
 		traits = plan.Traits{Blind: traits.Blind && fold.Blind, Forgetful: traits.Forgetful && r.Keys.Plain()}

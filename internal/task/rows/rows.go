@@ -3,6 +3,7 @@ package rows
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ const (
 	Version Kind = "version"
 	Left    Kind = "left"
 	Right   Kind = "right"
+	// Item is a list's, and Member a map's or a set's.
+	Item   Kind = "item"
+	Member Kind = "member"
 	// Index is what a step keeps for itself.
 	Index Kind = "index"
 )
@@ -36,12 +40,15 @@ type Entry struct {
 	Kind Kind
 	// Key is the user's, without any window, and nil if the entry belongs to no one key.
 	Key []byte
-	// Start and End are a window's, as far as they are known. Index is the number of a window of records.
+	// Start and End are a window's, as far as they are known. Index is the number of a window of records, or of an item.
 	Start, End, Index serde.Optional[int64]
 	Time              int64
 	// Value has no flag and no version, and is nil for a null. Serde names its format, and is empty for kappa's own.
 	Value []byte
 	Serde string
+	// Field is a member's, and FieldSerde names its format.
+	Field      []byte
+	FieldSerde string
 	// Whole says that the row holds nothing but the value.
 	Whole bool
 }
@@ -116,11 +123,51 @@ func (s *Store) Entries(key, value []byte, time int64) []Entry {
 			e = parsed
 		}
 	}
+	if s.Store == storespec.PatternKind && e.Key != nil {
+		return s.matching(e)
+	}
 	return []Entry{e}
 }
 
+// matching returns an entry for each record in a key's partial matches.
+func (s *Store) matching(row Entry) (all []Entry) {
+	f := &operator.Fields{Rest: row.Value}
+	for n := f.Number(); n > 0; n-- {
+		e := row
+		if e.Time = f.Number(); !s.part(&e, Waiting, 1, optional(f), f) {
+			return []Entry{row}
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+// member fills in an entry of a list, a map or a set. rest follows the user's key in the row's.
+func (s *Store) member(e *Entry, tag, rest string) bool {
+	switch {
+	case tag == storespec.TagItem && len(rest) == 8:
+		e.Index = serde.Some(int64(binary.BigEndian.Uint64([]byte(rest))))
+		return s.part(e, Item, 1, e.Value, &operator.Fields{})
+	case tag == storespec.TagMember && len(rest) >= 8:
+		rest = rest[8:]
+	case tag != storespec.TagField:
+		return false
+	}
+	e.Field, e.FieldSerde = s.open(2, []byte(rest))
+	return s.part(e, Member, 1, e.Value, &operator.Fields{})
+}
+
+// Paired reports that the rows hold together with those of another store of the same step.
+func (s *Store) Paired() bool { return s.step == "count-distinct" || s.step == "top-n" }
+
+// Summarized reports that a row has more than it shows, so that no value can replace it.
+func (s *Store) Summarized() bool { return s.step == "summarize" || s.Store == storespec.PatternKind }
+
 // parse fills in an entry by its row's tag, unless it is none of the user's.
 func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
+	if s.Store == storespec.PatternKind || s.step == "top-n" && s.Layout == rowkey.Plain {
+		return false
+	}
 	if s.Layout == rowkey.Plain || s.Layout == rowkey.EveryTask {
 		return s.whole(e, Value)
 	}
@@ -128,6 +175,8 @@ func (s *Store) parse(e *Entry, key []byte, keySize int) bool {
 	after := string(key[min(3+keySize, len(key)):])
 	f := &operator.Fields{Rest: e.Value}
 	switch layout, tag := s.Layout, key[0]; {
+	case layout == rowkey.Members:
+		return s.member(e, string(key[:1]), after)
 	case tag == 'w':
 		e.Start, e.End = serde.Some(state.TimeAt(string(key), 9)), serde.Some(state.TimeAt(string(key), 1))
 		if !strings.HasPrefix(s.Store, "sessions") && !strings.HasPrefix(s.Store, "sliding") {

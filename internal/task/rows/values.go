@@ -17,12 +17,16 @@ import (
 
 	"github.com/kappa/kappa/internal/base/shape"
 	"github.com/kappa/kappa/internal/graph/rowkey"
+	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/operator/exact"
 	"github.com/kappa/kappa/serde"
 )
 
 // meanSerde names what a mean is stored by. Users see a [mean].
 const meanSerde = "sum-and-count"
+
+// summaryPrefix begins the name of what a stat is stored by.
+const summaryPrefix = "summary("
 
 type mean struct {
 	Sum   float64 `json:"sum"`
@@ -65,7 +69,13 @@ func (s *Store) open(holds int, stored []byte) (value []byte, serdeName string) 
 	if version >= len(versions) || s.Layout == rowkey.Ranking || s.Layout == rowkey.TaskRanking {
 		return stored, ""
 	}
-	switch serdeName = versions[version].Serde; {
+	serdeName = versions[version].Serde
+	// A summary begins with its result, which may be another summary.
+	for strings.HasPrefix(serdeName, summaryPrefix) && strings.Contains(serdeName, ") of ") {
+		value, serdeName = optional(&operator.Fields{Rest: value}), serdeName[len(summaryPrefix):strings.LastIndex(serdeName, ") of ")]
+		_, value = shape.CutVersion(value)
+	}
+	switch {
 	case serdeName == meanSerde && len(value) >= 16:
 		split := len(value) - 8
 		sum, err := exact.ParseFloat(value[:split])

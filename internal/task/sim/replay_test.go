@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 600, "how many seeds the replay simulation tries")
+	seeds     = flag.Uint64("seeds", 950, "how many seeds the replay simulation tries")
 	firstSeed = flag.Uint64("seed", 0, "the first of them")
 )
 
@@ -61,7 +61,7 @@ type job func(*trial) (midway, atLast func())
 // random interleavings, commit points, aborts, crashes, growth, rescales and memory limits. Whatever
 // happened, the results must be those that a plain loop gets from the log alone.
 func TestReplayEqualsLive(t *testing.T) {
-	jobs := []job{windowJob, windowJob, windowJob, chainJob, chainJob, topKJob, orderedJob}
+	jobs := []job{windowJob, windowJob, windowJob, chainJob, chainJob, topKJob, orderedJob, patternJob, membersJob, summaryJob, rankingJob}
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			tr := newTrial(t, seed)

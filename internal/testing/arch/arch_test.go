@@ -24,19 +24,19 @@ var rooms = []struct{ name, dir, packages string }{
 	{"kafka", "internal/kafka", ". batch group outbox txn wire"},
 	{"state", "internal/state", ". backend changelog global local packed snapshot statedir"},
 	{"graph", "internal/graph", "envelope flow manifest plan rowkey storespec"},
-	{"operator", "internal/operator", ". aggregate custom exact join process stateless table topicio windowing"},
+	{"operator", "internal/operator", ". aggregate custom exact join match numeric process stateless table topicio windowing"},
 	{"task", "internal/task", ". progress request rescale rows sim succession"},
 	{"runtime", "internal/runtime", "assign control instance produce reset roster standby startup survey topics worker"},
 	{"query", "internal/query", "entries route"},
 	{"tool", "internal/tool", "jsonl keysort scratch"},
-	{"front", "", ". admin changelog cmd/kappa cmd/kappa/internal/show health inspect kappatest kappatest/broker kstream ktable metrics query " +
-		"sink sink/filesink sink/filesink/parquetfile sink/internal/jsoncheck sink/pgsink sink/redissink store store/badgerstore topology txn"},
-	{"testing", "internal/testing", "appsim appsim/job apptest arch backendtest buckettest codectest faulty hotpath kafkatest listing registrytest shoppb sinktest tasktest topotest"},
+	{"front", "", ". admin changelog cmd/kappa cmd/kappa/internal/show health inspect kappatest kappatest/broker kstream ktable metrics pattern query " +
+		"sink sink/filesink sink/filesink/parquetfile sink/internal/jsoncheck sink/pgsink sink/redissink stat store store/badgerstore topology txn"},
+	{"testing", "internal/testing", "appsim appsim/job apptest arch backendtest buckettest codectest faulty hotpath kafkatest listing patterntest registrytest shoppb sinktest tasktest topotest"},
 }
 
 // brokerless is the packages that must link no Kafka client, broker or database,
 // and no test framework.
-var brokerless = []string{"kstream", "ktable", "topology", "store", "processor", "window", "serde", "partitioner", "kappatest", "internal/task"}
+var brokerless = []string{"kstream", "ktable", "pattern", "stat", "topology", "store", "processor", "window", "serde", "partitioner", "kappatest", "internal/task"}
 
 // dependencies returns all that each of the module's packages links, tests apart.
 func dependencies(t *testing.T) map[string][]string {
@@ -95,13 +95,14 @@ func TestTheCoreLinksNoBrokerOrDatabase(t *testing.T) {
 func TestHeavyDependenciesStayInTheirOwnPackages(t *testing.T) {
 	deps := dependencies(t)
 	for heavy, owners := range map[string]string{
-		`jackc|^database/sql$`: "sink/pgsink",
-		`go-redis`:             "sink/redissink",
-		`parquet-go`:           "sink/filesink/parquetfile",
-		`minio-go`:             "bucket/s3bucket",
-		`prometheus`:           "metrics",
-		`twmb/avro`:            "serde/avroserde",
-		`franz-go/pkg/sr`:      "serde/avroserde serde/protoserde serde/registry",
+		`jackc|^database/sql$`:    "sink/pgsink",
+		`go-redis`:                "sink/redissink",
+		`parquet-go`:              "sink/filesink/parquetfile",
+		`minio-go`:                "bucket/s3bucket",
+		`prometheus`:              "metrics",
+		`sketches-go|hyperloglog`: "stat",
+		`twmb/avro`:               "serde/avroserde",
+		`franz-go/pkg/sr`:         "serde/avroserde serde/protoserde serde/registry",
 		`franz-go/pkg/(kfake|kgo|kadm)|^testing$`: "kappatest/broker",
 		`cobra`: "",
 	} {

@@ -1,4 +1,4 @@
-package kstream
+package numeric
 
 import (
 	"encoding/hex"
@@ -32,6 +32,6 @@ func TestSumsAndMeansStoredAsPlainNumbersAreRead(t *testing.T) {
 }
 
 func TestAStoredNumberIsNotCutDownToANarrowerType(t *testing.T) {
-	_, err := numberSerde[int8]().Decode(&serde.Context{}, []byte{0, 0, 0, 0, 0, 0, 1, 0})
+	_, err := Serde[int8]().Decode(&serde.Context{}, []byte{0, 0, 0, 0, 0, 0, 1, 0})
 	require.ErrorContains(t, err, "the stored number is 256, which int8 cannot hold")
 }

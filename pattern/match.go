@@ -1,0 +1,39 @@
+package pattern
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/kappa/kappa/internal/operator/match"
+)
+
+// Match is the records that a pattern's steps have taken, in order of time.
+type Match[V any] []Event[V]
+
+// Event is one of those records. Its fields are Step, the name of the step that took it, Value and Time.
+type Event[V any] = match.Event[V]
+
+// All returns the values that a step has taken.
+func (m Match[V]) All(step string) (values []V) {
+	for _, e := range m {
+		if e.Step == step {
+			values = append(values, e.Value)
+		}
+	}
+	return values
+}
+
+// First returns the first value that a step has taken, or V's zero if it has none.
+func (m Match[V]) First(step string) V { return valueOf(slices.All(m), step) }
+
+// Last returns the last value that a step has taken, or V's zero if it has none.
+func (m Match[V]) Last(step string) V { return valueOf(slices.Backward(m), step) }
+
+func valueOf[V any](events iter.Seq2[int, Event[V]], step string) (none V) {
+	for _, e := range events {
+		if e.Step == step {
+			return e.Value
+		}
+	}
+	return none
+}
