@@ -87,7 +87,7 @@ func (s *site) everyKind() *topology.Topology {
 // summaries adds the stores of patterns, stats, rankings, lists and maps.
 func (s *site) summaries(in, other kstream.Stream[string, string], left ktable.Table[string, string]) {
 	g, itself := kstream.GroupByKey(in), func(v string) string { return v }
-	pattern.Find(in, "pattern", pattern.Begin[string]("a", nil).FollowedBy("b", func(string) bool { return false }).Within(time.Hour).WithGrace(0))
+	pattern.Find(in.AssumePartitioned(), "pattern", pattern.Begin[string]("a", nil).FollowedBy("b", func(string) bool { return false }).Within(time.Hour).WithGrace(0))
 	kstream.Summarize(g, "highest", stat.Quantile(1, func(v string) int { return len(v) }))
 	kstream.Summarize(g.Window(day), "first", stat.Partial(stat.First(serde.String(), itself)))
 	kstream.CountDistinct(g, "distinct", serde.String(), itself)

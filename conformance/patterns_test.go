@@ -82,7 +82,7 @@ var patternDifferences = map[string]func(c patternCase) bool{
 		})
 	},
 	"an absence after a repeat": func(c patternCase) bool {
-		return someStep(c, func(before, step, _ patterntest.Step) bool { return step.Not() && before.Most > before.Least })
+		return someStep(c, func(before, step, _ patterntest.Step) bool { return step.Not() && before.Most > 1 })
 	},
 }
 

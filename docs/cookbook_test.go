@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,7 +118,7 @@ func Example_hoursFromMinutes() {
 		minutes := kstream.Summarize(perMinute, "minutes", stat.Partial(median))
 		hours := kstream.Summarize(kstream.Rewindow(minutes, window.Tumbling(time.Hour)), "hours", stat.Merged(median))
 
-		write(kstream.FromTable(hours), inner)
+		write(kstream.FromTable(ktable.MapValues(hours, func(_ window.Key[string], ms float64) float64 { return math.Round(ms) })), inner)
 	}, "api=10@1", "api=10@2", "api=10@3", "api=500@61", "api=900@121")
 	// Output: [api=10]
 }

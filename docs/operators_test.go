@@ -20,7 +20,7 @@ var (
 
 // auxiliary is what only configures an operator or serves one, and so has no entry of its own.
 var auxiliary = strings.Fields(`
-	kstream.Earliest kstream.Latest kstream.AtTime kstream.Within kstream.JoinWindow.WithGrace kstream.Adding kstream.Updating
+	kstream.Earliest kstream.Latest kstream.AtTime kstream.Within kstream.Forever kstream.JoinWindow.WithGrace kstream.Adding kstream.Updating
 	kstream.Stream.WithKeySerde kstream.Stream.WithValueSerde kstream.Stream.AssumePartitioned kstream.Stream.Named
 	kstream.Windowed.Retain kstream.Windowed.Count kstream.Counted.Count
 	kstream.Input.ID kstream.Input.Handle kstream.Output.ID kstream.Output.Open kstream.Output.Stream

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +49,7 @@ func TestProblemsAreCountedByKind(t *testing.T) {
 }
 
 func TestEveryCounterIsReportedOnce(t *testing.T) {
-	node := &plan.Node{Name: "n", Source: &plan.Source{Topic: "in", SkipLost: true}}
+	node := &plan.Node{Name: "n", Source: &plan.Source{Topic: "in", SkipLost: true}, Counters: strings.Split("abcdefgh", "")}
 	for counter := range flow.NumCounters {
 		var counts flow.Counts
 		counts[counter] = 1
