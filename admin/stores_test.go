@@ -46,7 +46,8 @@ const (
 // everyKind has a store of each kind, fed by s.in and s.other.
 func (s *site) everyKind() *topology.Topology {
 	t := topology.New()
-	in, other := kstream.From(t, text(s.in)), kstream.From(t, text(s.other()))
+	// A pattern sees a record only once the partitions without any have turned idle.
+	in, other := kstream.From(t, text(s.in).WithIdleTimeout(100*time.Millisecond)), kstream.From(t, text(s.other()))
 	g, size, year := kstream.GroupByKey(in), func(v string) float64 { return float64(len(v)) / 10 }, 365*24*time.Hour
 	both := func(_, l, r string) string { return l + r }
 	counts := g.Count("count")
@@ -87,7 +88,7 @@ func (s *site) everyKind() *topology.Topology {
 // summaries adds the stores of patterns, stats, rankings, lists and maps.
 func (s *site) summaries(in, other kstream.Stream[string, string], left ktable.Table[string, string]) {
 	g, itself := kstream.GroupByKey(in), func(v string) string { return v }
-	pattern.Find(in.AssumePartitioned(), "pattern", pattern.Begin[string]("a", nil).FollowedBy("b", func(string) bool { return false }).Within(time.Hour).WithGrace(0))
+	pattern.Find(in, "pattern", pattern.Begin[string]("a", nil).FollowedBy("b", func(string) bool { return false }).Within(time.Hour).WithGrace(0))
 	kstream.Summarize(g, "highest", stat.Quantile(1, func(v string) int { return len(v) }))
 	kstream.Summarize(g.Window(day), "first", stat.Partial(stat.First(serde.String(), itself)))
 	kstream.CountDistinct(g, "distinct", serde.String(), itself)
@@ -178,6 +179,7 @@ func TestEveryKindOfStoreIsReadAndChanged(t *testing.T) {
 	s.feedEveryKind()
 	s.start(s.everyKind(), s.config())
 	s.wait()
+	s.await("the pattern has begun", func() bool { return s.rows("pattern", kept) != "" && s.rows("pattern", gone) != "" })
 	for name, want := range map[string]string{
 		"count": "value=2", "sum": "value=0.8", "mean": `value={"sum":0.8,"count":2}`, "right": "value=r", "notes": "value=three",
 		"daily": "window 0 1440=2", "nullable": "window 0 1440=three", "sessions": "window 1 2=2",
@@ -219,6 +221,7 @@ func TestEveryKindOfStoreIsReadAndChanged(t *testing.T) {
 	}
 	s.say(s.in, kept, "five!", epoch.Add(3*time.Minute))
 	s.wait()
+	s.await("the pattern has begun again", func() bool { return s.rows("pattern", kept) != "" })
 	for name, want := range map[string]string{
 		"sum": "value=2", "mean": `value={"sum":1.5,"count":5}`, "daily": "window 0 1440=11", "sessions": "window 1 3=21",
 		"marks": "window 1=new, window 2=three, window 3=five!", "timers": "timer, timer", "pairs": "left=five!",
@@ -276,6 +279,7 @@ func TestAnErasedKeyLeavesEveryStoreDiskAndSnapshot(t *testing.T) {
 		dirs = append(dirs, configs[i].StateDir)
 	}
 	stop := startAll(3)
+	s.await("the pattern has begun", func() bool { return s.rows("pattern", kept) != "" && s.rows("pattern", gone) != "" })
 	s.await("each copy has the key", func() bool {
 		d := s.describe()
 		return len(holders(t, gone, snapshots)) > 0 && !slices.ContainsFunc(d.Members, func(m admin.Member) bool { return len(m.Tasks)+len(m.Standbys) == 0 })

@@ -56,7 +56,9 @@ func TestOperatorsAreMethodsFromGo127On(t *testing.T) {
 	require.NotEmpty(t, operators)
 	for _, m := range operators {
 		receivers := []string{m[3]}
-		if m[3] == "Groups" {
+		if m[2] == "CountDistinct" {
+			receivers = []string{"Grouped", "Windowed"} // It refuses windows of records.
+		} else if m[3] == "Groups" {
 			receivers = []string{"Grouped", "Windowed", "Counted"}
 		} else if m[2] == "SideInput" || m[2] == "Adding" {
 			continue // These make arguments for an operator, and are no step of a pipeline.
