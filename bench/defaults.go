@@ -27,8 +27,9 @@ func (s *session) startup(ctx context.Context, e entry, row *report.Row) error {
 	if err != nil {
 		return err
 	}
-	w := workload(e.topology, e.records, e.commit)
-	if row.Records, err = s.arena.Cluster.Load(ctx, w.Input); err != nil {
+	w := e.work(e.records, s.scale)
+	w.Commit = 0
+	if _, err = s.arena.Cluster.Load(ctx, w.Input); err != nil {
 		return err
 	}
 	return s.inTurn(e, sides, func(i int) (report.Run, error) { return s.arena.Startup(ctx, sides[i].Command, w) })

@@ -1,7 +1,7 @@
-// Command bench measures kappa beside Kafka Streams, Flink and a bare sarama loop, on real Apache Kafka.
+// Command bench measures kappa beside Kafka Streams and Flink, on real Apache Kafka.
 //
 //	go run ./bench -quick
-//	go run ./bench -broker localhost:19092 -against none -only count -rounds 1 -cpuprofile cpu.prof
+//	go run ./bench -broker localhost:19092 -against none -only count -cpuprofile cpu.prof
 //
 // It prints tables in Markdown, and exits with status 1 if an output is wrong or a target is missed.
 // It needs Linux, and the checkout's root as working directory. docs/benchmark.md has the method.
@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kappa/kappa/bench/internal/child"
 	"github.com/kappa/kappa/bench/internal/cluster"
 	"github.com/kappa/kappa/bench/internal/contender"
 	"github.com/kappa/kappa/bench/internal/report"
@@ -65,7 +66,7 @@ func run(ctx context.Context, args []string) error {
 
 // measure runs the chosen entries. One that fails does not stop the others.
 func measure(ctx context.Context, o options, keep func(report.Row) error) (err error) {
-	s := &session{options: o, arena: &trial.Arena{WarmUp: o.warmUp, Settle: 15 * time.Second}}
+	s := &session{options: o, flinks: map[string]*child.Process{}, arena: &trial.Arena{WarmUp: o.warmUp, Span: o.span, Settle: 15 * time.Second}}
 	if s.self, err = os.Executable(); err != nil {
 		return err
 	}
@@ -89,6 +90,7 @@ func measure(ctx context.Context, o options, keep func(report.Row) error) (err e
 		return err
 	}
 	defer s.arena.Cluster.Close()
+	defer s.close()
 
 	var failures []error
 	for _, e := range o.entries {

@@ -16,7 +16,7 @@ type options struct {
 	entries                []entry
 	rounds                 int
 	scale                  float64
-	warmUp                 time.Duration
+	warmUp, span           time.Duration
 }
 
 func parse(args []string) (options, error) {
@@ -26,11 +26,12 @@ func parse(args []string) (options, error) {
 		names = append(names, e.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	quick := flags.Bool("quick", false, "change the defaults to -rounds 1 -scale 0.5 -warmup 8s")
+	quick := flags.Bool("quick", false, "change the defaults to -scale 0.25 -span 4s -warmup 6s")
 	only := flags.String("only", "", "run only these `rows`, separated by commas: "+strings.Join(names, ", "))
-	against := flags.String("against", "streams,flink,bare", "the `peers` to run, or none for kappa alone")
-	flags.IntVar(&o.rounds, "rounds", 3, "runs of each contender; 0 only redraws -results")
-	flags.Float64Var(&o.scale, "scale", 1, "multiply the size of every input")
+	against := flags.String("against", "streams,flink", "the `peers` to run, or none for kappa alone")
+	flags.IntVar(&o.rounds, "rounds", 1, "runs of each contender; 0 only redraws -results")
+	flags.Float64Var(&o.scale, "scale", 1, "multiply the size of every input, and the keys of those that have many")
+	flags.DurationVar(&o.span, "span", 20*time.Second, "how long each workload is measured for")
 	flags.DurationVar(&o.warmUp, "warmup", 12*time.Second, "how long a JVM works before it is measured")
 	flags.StringVar(&o.broker, "broker", "", "`address` of a running broker, which keeps the inputs for later runs; by default one is started")
 	flags.StringVar(&o.results, "results", "", "keep the figures in this JSON `file`, where rows that are run again replace earlier ones")
@@ -40,7 +41,7 @@ func parse(args []string) (options, error) {
 	err := flags.Parse(args)
 	if *quick {
 		// The second parse lets the flags that were given win.
-		o.rounds, o.scale, o.warmUp = 1, 0.5, 8*time.Second
+		o.scale, o.span, o.warmUp = 0.25, 4*time.Second, 6*time.Second
 		err = flags.Parse(args)
 	}
 	errs := []error{err}
@@ -59,17 +60,24 @@ func parse(args []string) (options, error) {
 		errs = append(errs, err)
 	}
 	if *against != "none" {
-		o.against, err = choose("-against", *against, []string{streams, flink, bare})
+		o.against, err = choose("-against", *against, []string{streams, flink})
 		errs = append(errs, err)
 	}
-	// Asking for one JVM leaves out the other's rows.
-	anyJVM := slices.Contains(o.against, streams) || slices.Contains(o.against, flink)
+	// Asking for one peer leaves out the other's rows.
 	for _, e := range suite {
-		if slices.Contains(chosen, e.name) && (*only != "" || !anyJVM || e.peer == "" || slices.Contains(o.against, e.peer)) {
+		if slices.Contains(chosen, e.name) && (*only != "" || len(o.against) == 0 || len(e.peers) == 0 || o.asked(e)) {
 			o.entries = append(o.entries, e)
 		}
 	}
 	return o, errors.Join(errs...)
+}
+
+// asked reports whether an entry's peers are to run.
+func (o *options) asked(e entry) bool {
+	if len(e.peers) > 0 && e.peers[0].Flink {
+		return slices.Contains(o.against, flink)
+	}
+	return slices.Contains(o.against, streams)
 }
 
 func choose(flag, list string, known []string) ([]string, error) {

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"time"
 
 	"github.com/kappa/kappa/bench/internal/child"
 	"github.com/kappa/kappa/bench/internal/contender"
+	"github.com/kappa/kappa/bench/internal/input"
 	"github.com/kappa/kappa/bench/internal/jvm"
+	"github.com/kappa/kappa/bench/internal/nexmark"
 	"github.com/kappa/kappa/bench/internal/report"
 	"github.com/kappa/kappa/bench/internal/trial"
 )
@@ -18,8 +22,16 @@ type session struct {
 	options
 	arena *trial.Arena
 	java  jvm.Builder
-	// self is this program, which is also the contenders that are written in Go.
+	// self is this program, which is also kappa's process.
 	self string
+	// flinks has the processes that run Nexmark, by name. They stay warm from one query to the next.
+	flinks map[string]*child.Process
+}
+
+func (s *session) close() {
+	for _, p := range s.flinks {
+		p.Kill()
+	}
 }
 
 // side is a contender, and where its runs go.
@@ -28,37 +40,43 @@ type side struct {
 	runs *[]report.Run
 }
 
+// minRecords is enough for every workload to have output.
+const minRecords = 1000
+
+func (s *session) scaled(records int) int {
+	return max(int(float64(records)*s.scale), min(records/10, minRecords))
+}
+
 func (s *session) row(ctx context.Context, e entry) (report.Row, error) {
-	e.records = max(int(float64(e.records)*s.scale), min(e.records/10, minRecords))
-	row := report.Row{Name: e.name, Title: e.title, Targets: e.targets}
+	e.records, e.peerRecords = s.scaled(e.records), s.scaled(e.peerRecords)
+	row := report.Row{Name: e.name, Title: e.title, Nexmark: e.nexmark, Targets: e.targets}
 	if err := e.run(s, ctx, e, &row); err != nil {
 		return row, fmt.Errorf("%s: %w", e.name, err)
 	}
 	return row, nil
 }
 
-// minRecords is enough for every workload to have output.
-const minRecords = 1000
-
-func (s *session) inGo(role string, env ...string) child.Command {
-	return child.Command{Name: role, Args: []string{s.self}, Env: append(env, contender.Role+"="+role)}
+func (s *session) kappa(name string, workers int) child.Command {
+	return child.Command{Name: name, Args: []string{s.self}, Env: []string{
+		fmt.Sprint(contender.Workers, "=", workers), contender.CPUProfile + "=" + s.cpuProfile, contender.MemProfile + "=" + s.memProfile,
+	}}
 }
 
-// sides returns kappa, and the entry's peer if that was asked for.
+// sides returns kappa, and those of the entry's peers that were asked for.
 func (s *session) sides(ctx context.Context, e entry, row *report.Row) ([]side, error) {
-	sides := []side{{s.inGo(contender.Kappa, contender.CPUProfile+"="+s.cpuProfile, contender.MemProfile+"="+s.memProfile), &row.Ours}}
-	if !slices.Contains(s.against, e.peer) {
+	sides := []side{{s.kappa("kappa", 1), &row.Ours}}
+	if !s.asked(e) {
 		return sides, nil
 	}
-	var peer child.Command
-	var err error
-	if e.peer == flink {
-		peer, err = s.java.Flink(ctx, e.rocksDB)
-	} else {
-		peer, err = s.java.Streams(ctx, e.commit != 0)
+	row.Peers = make([]report.Peer, len(e.peers))
+	for i, peer := range e.peers {
+		c, err := s.java.Command(ctx, peer)
+		if err != nil {
+			return nil, err
+		}
+		row.Peers[i].Name, sides = peer.Name, append(sides, side{c, &row.Peers[i].Runs})
 	}
-	row.Peer = peer.Name
-	return append(sides, side{peer, &row.Theirs}), err
+	return sides, nil
 }
 
 // show prints a run at once.
@@ -81,54 +99,61 @@ func (s *session) inTurn(e entry, sides []side, measure func(i int) (report.Run,
 	return nil
 }
 
-// throughput warms each side's process up and keeps it for all rounds. One in Go needs a single run,
-// to touch its heap's pages as the JVM has.
 func (s *session) throughput(ctx context.Context, e entry, row *report.Row) error {
 	sides, err := s.sides(ctx, e, row)
 	if err != nil {
 		return err
 	}
-	if slices.Contains(s.against, bare) && (e.topology == "copy" || e.topology == "count") {
-		sides = append(sides, side{s.inGo(contender.Bare), &row.Floor})
-	}
-	w := workload(e.topology, e.records, e.commit)
-	w.ByOutput = e.peer == flink
-	if row.Records, err = s.arena.Cluster.Load(ctx, w.Input); err != nil {
-		return err
-	}
-	processes := make([]*child.Process, len(sides))
-	for i, c := range sides {
-		if processes[i], err = child.Start(ctx, c.Command, s.arena.Dir); err != nil {
-			return err
+	return s.inTurn(e, sides, func(i int) (report.Run, error) {
+		records := e.records
+		if i > 0 {
+			records = cmp.Or(e.peerRecords, records)
 		}
-		defer processes[i].Kill()
-		if c.JVM {
-			err = s.arena.Warm(ctx, processes[i], w)
-		} else if s.arena.WarmUp > 0 {
-			_, err = s.arena.Throughput(ctx, processes[i], w)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.Name, err)
-		}
-	}
-	return s.inTurn(e, sides, func(i int) (report.Run, error) { return s.arena.Throughput(ctx, processes[i], w) })
+		return s.arena.Throughput(ctx, sides[i].Command, e.work(records, s.scale))
+	})
 }
 
-// afresh measures the throughput of a new process.
-func (s *session) afresh(ctx context.Context, c child.Command, w trial.Work) (report.Run, error) {
-	p, err := child.Start(ctx, c, s.arena.Dir)
-	if err != nil {
-		return nil, err
-	}
-	defer p.Kill()
-	return s.arena.Throughput(ctx, p, w)
+func (s *session) workers(ctx context.Context, e entry, row *report.Row) error {
+	row.Peers = []report.Peer{{Name: "on one"}}
+	sides := []side{{s.kappa("two workers", 2), &row.Ours}, {s.kappa("one worker", 1), &row.Peers[0].Runs}}
+	return s.inTurn(e, sides, func(i int) (report.Run, error) {
+		return s.arena.Throughput(ctx, sides[i].Command, e.work(e.records, s.scale))
+	})
 }
 
-// growth compares kappa on ten times the input with kappa on the input.
-func (s *session) growth(ctx context.Context, e entry, row *report.Row) error {
-	row.Records, row.Peer = int64(10*e.records), "kappa on a tenth"
-	sides := []side{{s.inGo(contender.Kappa), &row.Ours}, {s.inGo(contender.Kappa), &row.Theirs}}
-	sides[1].Name = row.Peer
-	works := []trial.Work{workload(e.topology, 10*e.records, e.commit), workload(e.topology, e.records, e.commit)}
-	return s.inTurn(e, sides, func(i int) (report.Run, error) { return s.afresh(ctx, sides[i].Command, works[i]) })
+// query runs one of Nexmark's. Each Flink must then give the results that kappa gave.
+func (s *session) query(ctx context.Context, e entry, row *report.Row) error {
+	sides, err := s.sides(ctx, e, row)
+	q := &trial.Query{Work: trial.Work{Topology: e.name, Commit: seldom, Input: input.Nexmark(e.records)}, Quiet: 2 * seldom}
+	if q.Tallied = e.name == nexmark.ByProcessingTime; q.Tallied {
+		q.Quiet += 10 * time.Second
+	}
+	if _, failure := s.arena.Cluster.Load(ctx, q.Input); err != nil || failure != nil {
+		return cmp.Or(err, failure)
+	}
+	return s.inTurn(e, sides, func(i int) (run report.Run, err error) {
+		c, warmUp := sides[i].Command, s.warmUp/4
+		p := s.flinks[c.Name]
+		if p == nil {
+			if p, err = child.Start(ctx, c, s.arena.Dir); err != nil {
+				return nil, err
+			}
+			warmUp = s.warmUp
+		}
+		defer func() {
+			if s.flinks[c.Name] = p; err != nil || !c.JVM {
+				delete(s.flinks, c.Name)
+				p.Kill()
+			}
+		}()
+		if !c.JVM {
+			q.Result = nil
+		} else if err := s.arena.Warm(ctx, p, q, warmUp); err != nil {
+			return nil, err
+		}
+		if run, err = s.arena.Query(ctx, p, q, int64(e.records)); err == nil && q.Result.Len() == 0 {
+			err = errors.New("the query has no results")
+		}
+		return run, err
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/bench/internal/job"
@@ -28,6 +29,7 @@ type Process struct {
 	cmd   *exec.Cmd
 	in    io.Writer
 	lines chan string
+	peak  atomic.Int64
 	// Context ends when the process does, with what it last logged as the cause.
 	Context context.Context
 }
@@ -66,6 +68,7 @@ func Start(ctx context.Context, c Command, dir string) (*Process, error) {
 		logged, _ := os.ReadFile(log.Name())
 		end(errors.Join(fmt.Errorf("%s has exited, and logged: %s", c.Name, logged[max(0, len(logged)-logTail):]), err))
 	}()
+	go p.watchMemory()
 	return p, nil
 }
 
@@ -74,6 +77,7 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Send gives the contender a job.
 func (p *Process) Send(j job.Job) error {
+	p.peak.Store(0)
 	_, err := fmt.Fprintln(p.in, j)
 	return err
 }

@@ -51,14 +51,23 @@ func readStat(file string) (name string, used time.Duration, err error) {
 	return string(stat[:end]), used, nil
 }
 
-// PeakMemory returns the most bytes that a process has had resident.
-func PeakMemory(pid int) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+// memory returns the bytes that a process has resident, apart from mapped files: those are the page cache's, as are the files that it reads.
+func memory(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // A process that has ended has none.
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
 	var kib int64
-	_, err = fmt.Sscan(rest, &kib)
-	return kib << 10, err
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib << 10
+}
+
+func (p *Process) watchMemory() {
+	for ticks := time.Tick(25 * time.Millisecond); p.Context.Err() == nil; <-ticks {
+		p.PeakMemory()
+	}
+}
+
+// PeakMemory returns the most that the process has been seen to hold since it was last given a job.
+func (p *Process) PeakMemory() int64 {
+	p.peak.Store(max(p.peak.Load(), memory(p.PID())))
+	return p.peak.Load()
 }

@@ -99,13 +99,13 @@ func (c *Cluster) Load(ctx context.Context, in input.Input) (int64, error) {
 		}
 	}
 	ends, err := c.client.HighWatermarks(ctx, partitionsOf(in.Names()...))
-	return sum(ends), err
+	return Sum(ends), err
 }
 
 // batchRecords makes batches of about 100 KB.
 const batchRecords = 1000
 
-// Write appends records to the topics that begin with prefix, placed as Java's producer would.
+// Write appends records to the topics that begin with prefix, placed as Java's producer would, or in turn if they have no keys.
 func (c *Cluster) Write(ctx context.Context, prefix string, records iter.Seq[input.Record]) error {
 	w, err := c.client.NewWriter(ctx)
 	if err != nil {
@@ -122,8 +122,12 @@ func (c *Cluster) Write(ctx context.Context, prefix string, records iter.Seq[inp
 		_, err := w.Write(ctx, batches)
 		return err
 	}
+	var turn int32
 	for r := range records {
 		p := wire.Partition{Topic: r.Topic, Index: placer.Partition(r.Key, input.Partitions)}
+		if r.Key == nil {
+			p.Index, turn = turn, (turn+1)%input.Partitions
+		}
 		if len(pending[p]) == batchRecords {
 			if err := flush(); err != nil {
 				return err

@@ -2,9 +2,12 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"maps"
 	"time"
 
+	"github.com/kappa/kappa/bench/internal/input"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 )
@@ -12,7 +15,8 @@ import (
 // Offsets is a position in each partition of some topics.
 type Offsets = map[wire.Partition]int64
 
-func sum(offsets Offsets) (total int64) {
+// Sum adds offsets up.
+func Sum(offsets Offsets) (total int64) {
 	for _, offset := range offsets {
 		total += offset
 	}
@@ -29,6 +33,30 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return context.Cause(ctx)
 	case <-time.After(d):
 		return nil
+	}
+}
+
+// Consumed returns a group's committed offsets in some topics.
+func (c *Cluster) Consumed(ctx context.Context, group string, topics []string) (Offsets, error) {
+	committed, err := c.client.GroupOffsets(ctx, group, false)
+	offsets := Offsets{}
+	for _, p := range partitionsOf(topics...) {
+		offsets[p] = max(committed[p].Next, 0)
+	}
+	return offsets, err
+}
+
+// Records yields an input's records before some offsets, a partition at a time. Their bytes must not be kept.
+func (c *Cluster) Records(ctx context.Context, in input.Input, until Offsets, failure *error) iter.Seq[input.Record] {
+	return func(yield func(input.Record) bool) {
+		more := true
+		for i, name := range in.Names() {
+			for _, p := range partitionsOf(name) {
+				*failure = errors.Join(*failure, c.read(ctx, p, 0, until[p], func(r *wire.Record) {
+					more = more && yield(input.Record{Topic: in.Topics[i], Key: r.Key, Value: r.Value, Time: r.Time})
+				}))
+			}
+		}
 	}
 }
 
@@ -50,7 +78,7 @@ func (c *Cluster) AwaitConsumed(ctx context.Context, group string, sources []str
 			done += max(committed[p].Next, 0)
 		}
 		pause := 5 * Poll
-		if left := sum(ends) - done; left <= 0 {
+		if left := Sum(ends) - done; left <= 0 {
 			if drained, err := c.drained(ctx, group, committed); drained || err != nil {
 				return err
 			}
@@ -89,7 +117,7 @@ func (c *Cluster) drained(ctx context.Context, group string, committed map[wire.
 	}
 	unread := 0
 	for p, end := range ends {
-		if err := c.read(ctx, p, max(committed[p].Next, 0), end, func(_, _ []byte) { unread++ }); err != nil {
+		if err := c.read(ctx, p, max(committed[p].Next, 0), end, func(*wire.Record) { unread++ }); err != nil {
 			return false, err
 		}
 	}
@@ -104,7 +132,7 @@ func (c *Cluster) Committed(ctx context.Context, topic string) (Offsets, error) 
 // AwaitOutput waits until a topic has n committed records and transaction markers, asking after each pause.
 func (c *Cluster) AwaitOutput(ctx context.Context, topic string, n int, pause time.Duration) error {
 	for {
-		if ends, err := c.Committed(ctx, topic); err != nil || sum(ends) >= int64(n) {
+		if ends, err := c.Committed(ctx, topic); err != nil || Sum(ends) >= int64(n) {
 			return err
 		}
 		if err := Sleep(ctx, pause); err != nil {
@@ -116,23 +144,22 @@ func (c *Cluster) AwaitOutput(ctx context.Context, topic string, n int, pause ti
 // Read shows the committed records between two positions to see, which must not keep their bytes.
 func (c *Cluster) Read(ctx context.Context, from, until Offsets, see func(key, value []byte)) error {
 	for p, end := range until {
-		if err := c.read(ctx, p, from[p], end, see); err != nil {
+		if err := c.read(ctx, p, from[p], end, func(r *wire.Record) { see(r.Key, r.Value) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) read(ctx context.Context, p wire.Partition, from, until int64, see func(key, value []byte)) error {
+func (c *Cluster) read(ctx context.Context, p wire.Partition, from, until int64, see func(*wire.Record)) error {
 	if from >= until {
 		return nil
 	}
 	return c.client.Read(ctx, p, from, until, func(chunk kafka.Chunk) error {
-		for _, r := range chunk.Records {
-			if r.Offset < until {
-				see(r.Key, r.Value)
-			}
+		for i := range chunk.Records {
+			see(&chunk.Records[i])
 		}
+		chunk.Recycle()
 		return nil
 	})
 }

@@ -11,22 +11,23 @@ import (
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/bench/internal/input"
 	"github.com/kappa/kappa/bench/internal/job"
+	"github.com/kappa/kappa/bench/internal/nexmark"
 	"github.com/kappa/kappa/topology"
 )
 
-func runKappa(ctx context.Context, j job.Job) error {
-	build, known := topologies[j.Topology]
-	if !known {
+func run(ctx context.Context, j job.Job, workers int) error {
+	t := topology.New()
+	if build, known := topologies[j.Topology]; known {
+		build(t, j)
+	} else if !nexmark.Build(t, j) {
 		return fmt.Errorf("kappa has no topology %q", j.Topology)
 	}
-	t := topology.New()
-	build(t, j)
 	cfg := kappa.Config{
 		ID: j.ID, Brokers: []string{j.Broker}, StateDir: j.StateDir,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	if j.Commit != 0 {
-		cfg.Workers, cfg.CommitInterval = 1, j.Commit
+		cfg.Workers, cfg.CommitInterval = workers, j.Commit
 	}
 	app, err := kappa.New(t, cfg)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package contender is the benchmark's contenders that are written in Go: kappa, and a bare sarama loop.
-// Each runs as a child of the driver's own program, and speaks the protocol of package job.
+// Package contender is kappa as the benchmark runs it:
+// as a child of the driver's own program, and speaks the protocol of package job.
 package contender
 
 import (
@@ -9,37 +9,32 @@ import (
 	"fmt"
 	"os"
 	"runtime/pprof"
+	"strconv"
 
 	"github.com/kappa/kappa/bench/internal/job"
 )
 
-// The environment variables of a child: which contender it is, and where it writes profiles.
+// The environment variables of a child: its number of workers, and where it writes profiles.
 const (
-	Role       = "KAPPA_BENCH_CONTENDER"
+	Workers    = "KAPPA_BENCH_WORKERS"
 	CPUProfile = "KAPPA_BENCH_CPUPROFILE"
 	MemProfile = "KAPPA_BENCH_MEMPROFILE"
 )
 
-// The values of [Role].
-const (
-	Kappa = "kappa"
-	Bare  = "bare"
-)
-
 // ServeIfChild takes jobs and then exits, if this process was started as a contender.
 func ServeIfChild() {
-	run, isChild := map[string]func(context.Context, job.Job) error{Kappa: runKappa, Bare: runBare}[os.Getenv(Role)]
-	if !isChild {
+	workers, _ := strconv.Atoi(os.Getenv(Workers))
+	if workers == 0 {
 		return
 	}
-	if err := serve(run); err != nil {
+	if err := serve(workers); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-func serve(run func(context.Context, job.Job) error) error {
+func serve(workers int) error {
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Scan() {
 		j, err := job.Parse(lines.Text())
@@ -57,7 +52,7 @@ func serve(run func(context.Context, job.Job) error) error {
 			pprof.StopCPUProfile()
 			profiled <- profile(MemProfile, func(f *os.File) error { return errors.Join(pprof.Lookup("allocs").WriteTo(f, 0), f.Close()) })
 		}()
-		if err := run(ctx, j); err != nil {
+		if err := run(ctx, j, workers); err != nil {
 			return err
 		}
 		if err := <-profiled; err != nil {

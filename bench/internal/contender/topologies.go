@@ -1,6 +1,7 @@
 package contender
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -22,17 +23,30 @@ var topologies = map[string]func(*topology.Topology, job.Job){
 	"copy": func(t *topology.Topology, j job.Job) {
 		clicks(t, j).Filter(func(key string, _ []byte) bool { return key[len(key)-1] != '0' }).To(raw(j.Output()))
 	},
+	"map": func(t *topology.Topology, j job.Job) {
+		kstream.MapValues(parsed(t, j), func(_ string, c click) charge { return charge{c.Ad, c.Page, 2 * c.Cost} }).
+			To(topology.NewTopic(j.Output(), serde.String(), serde.JSON[charge]()))
+	},
 	"count": func(t *topology.Topology, j job.Job) {
-		kstream.GroupByKey(clicks(t, j)).Count("counts").To(topology.NewTopic(j.Output(), serde.String(), serde.Int64()))
+		checked(t, j).Count("counts").To(topology.NewTopic(j.Output(), serde.String(), serde.Int64()))
+	},
+	"profile": func(t *topology.Topology, j job.Job) {
+		valid := parsed(t, j).Filter(func(_ string, c click) bool { return c.Cost >= 0 })
+		kstream.Aggregate(kstream.GroupByKey(valid), "profiles", kstream.Aggregator[click, visitor]{Serde: serde.JSON[visitor](), Add: func(v visitor, c click) visitor {
+			return visitor{v.Clicks + 1, v.Cost + c.Cost, append(v.Pages[max(len(v.Pages)-4, 0):], c.Page)}
+		}}).To(topology.NewTopic(j.Output(), serde.String(), serde.JSON[visitor]()))
+	},
+	"history": func(t *topology.Topology, j job.Job) {
+		rows := kstream.Aggregate(checked(t, j), "histories", kstream.Aggregator[[]byte, []byte]{
+			Serde: serde.Bytes(), Init: func() []byte { return make([]byte, HistoryBytes) }, Add: remember,
+		})
+		ktable.MapValues(rows, func(_ string, row []byte) int64 { return int64(binary.BigEndian.Uint64(row)) }).
+			To(topology.NewTopic(j.Output(), serde.String(), serde.Int64()))
 	},
 	"tumbling": countEarly(window.Tumbling(time.Minute).WithGrace(0)),
 	"hopping":  countEarly(window.Hopping(time.Minute, 10*time.Second).WithGrace(0)),
 	// Without grace, Kafka Streams may expire a session just as a record comes at the very end of its gap.
 	"session": countEarly(window.Session(3*time.Second, time.Second)),
-	"final": func(t *topology.Topology, j job.Job) {
-		spec := window.Tumbling(time.Minute).WithGrace(0)
-		kstream.GroupByKey(clicks(t, j)).Window(spec).EmitFinal().Count("counts").To(windowCounts(j, spec))
-	},
 	"pattern": func(t *topology.Topology, j job.Job) {
 		endsIn := func(low, high byte) func([]byte) bool {
 			return func(click []byte) bool { return click[len(click)-2] >= low && click[len(click)-2] <= high }
@@ -42,8 +56,7 @@ var topologies = map[string]func(*topology.Topology, job.Job){
 		kstream.MapValues(matches, func(_ string, m pattern.Match[[]byte]) []byte { return m.Last("high") }).To(raw(j.Output()))
 	},
 	"rekey": func(t *topology.Topology, j job.Job) {
-		parsed := kstream.From(t, topology.NewTopic(j.Source("clicks"), serde.String(), serde.JSON[click]()))
-		ads := kstream.Map(parsed, func(_ string, c click) (string, struct{}) { return c.Ad, struct{}{} })
+		ads := kstream.Map(parsed(t, j), func(_ string, c click) (string, struct{}) { return c.Ad, struct{}{} })
 		spec := window.Tumbling(time.Minute).WithGrace(long)
 		kstream.GroupByKey(ads.WithKeySerde(serde.String()).WithValueSerde(serde.Unit())).Window(spec).EmitEarly().Count("counts").To(windowCounts(j, spec))
 	},
@@ -54,9 +67,6 @@ var topologies = map[string]func(*topology.Topology, job.Job){
 		left, right := kstream.From(t, raw(j.Source("left"))), kstream.From(t, raw(j.Source("right")))
 		kstream.Join(left, right, "join", kstream.Within(5*time.Second, 5*time.Second).WithGrace(0), concat).To(raw(j.Output()))
 	},
-	"q3": q3,
-	"q5": q5,
-	"q8": q8,
 }
 
 type click struct {
@@ -65,6 +75,37 @@ type click struct {
 	Time int64  `json:"time"`
 	Page string `json:"page"`
 	Cost int64  `json:"cost"`
+}
+
+type charge struct {
+	Ad     string `json:"ad"`
+	Page   string `json:"page"`
+	Charge int64  `json:"charge"`
+}
+
+type visitor struct {
+	Clicks int64    `json:"clicks"`
+	Cost   int64    `json:"cost"`
+	Pages  []string `json:"pages"`
+}
+
+// HistoryBytes is the size of a key's history: a count, and room for its last ten clicks.
+const HistoryBytes = 8 + 10*100
+
+func remember(history, click []byte) []byte {
+	n := binary.BigEndian.Uint64(history)
+	copy(history[8+n%10*100:][:100], click)
+	binary.BigEndian.PutUint64(history, n+1)
+	return history
+}
+
+func parsed(t *topology.Topology, j job.Job) kstream.Stream[string, click] {
+	return kstream.From(t, topology.NewTopic(j.Source("clicks"), serde.String(), serde.JSON[click]()))
+}
+
+// checked groups the clicks behind a step that looks at each, as a real job would have.
+func checked(t *topology.Topology, j job.Job) kstream.Grouped[string, []byte] {
+	return kstream.GroupByKey(clicks(t, j).Filter(func(_ string, click []byte) bool { return click[0] == '{' }))
 }
 
 func raw(name string) topology.Topic[string, []byte] {
@@ -81,7 +122,7 @@ func windowCounts(j job.Job, spec window.Spec) topology.Topic[window.Key[string]
 
 func countEarly(spec window.Spec) func(*topology.Topology, job.Job) {
 	return func(t *topology.Topology, j job.Job) {
-		kstream.GroupByKey(clicks(t, j)).Window(spec).EmitEarly().Count("counts").To(windowCounts(j, spec))
+		checked(t, j).Window(spec).EmitEarly().Count("counts").To(windowCounts(j, spec))
 	}
 }
 

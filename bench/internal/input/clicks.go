@@ -11,7 +11,7 @@ import (
 // The numbers of keys that clicks are drawn from.
 const (
 	FewKeys  = 10_000
-	ManyKeys = 5_000_000
+	ManyKeys = 1_000_000
 )
 
 // AdOf returns the ad in the i-th click's value, which is unrelated to its key.
@@ -28,10 +28,14 @@ func ClickValue(i int) []byte {
 }
 
 func click(i, keys int) Record {
-	return Record{Topic: "clicks", Key: Key(draw(i, 0, keys)), Value: ClickValue(i), Time: TimeOf(i)}
+	key := draw(i, 0, keys)
+	if i < keys {
+		key = int(int64(i) * 2_147_483_647 % int64(keys)) // a prime, so each key comes once
+	}
+	return Record{Topic: "clicks", Key: Key(key), Value: ClickValue(i), Time: TimeOf(i)}
 }
 
-// Clicks is n records whose keys are drawn evenly from the given number.
+// Clicks is n records. The first have each of so many keys once, and the rest draw them evenly.
 func Clicks(n, keys int) Input {
 	return Input{Name: fmt.Sprintf("clicks-%d-%d", keys, n), Topics: []string{"clicks"}, Records: func(yield func(Record) bool) {
 		for i := range n {
@@ -45,7 +49,7 @@ func Clicks(n, keys int) Input {
 // ClosedClicks is n clicks, and then a record for each partition that is late enough to close their windows.
 func ClosedClicks(n int) Input {
 	return Input{Name: fmt.Sprint("closed-", n), Topics: []string{"clicks"}, Records: func(yield func(Record) bool) {
-		for r := range Clicks(n, FewKeys).Records {
+		for r := range Clicks(n, min(FewKeys, n/10)).Records {
 			if !yield(r) {
 				return
 			}

@@ -3,115 +3,114 @@ package input
 import (
 	"encoding/binary"
 	"fmt"
-	"iter"
+	"math"
+	"strings"
+	"sync"
+	"time"
 )
 
 // Of every 50 Nexmark events, the first is a person, the next 3 are auctions and the rest are bids.
 const (
 	cycle         = 50
 	cycleAuctions = 3
+	// firstID is that of the first person, and of the first auction.
+	firstID = 1000
+	// SideRows is the size of the table in which q13 looks bids up.
+	SideRows = 10_000
 )
 
-// Person is someone who has registered.
-type Person struct {
-	ID                int64
-	Name, City, State string
+// Nexmark is n events in one topic, without keys, and then one for each partition that is late enough to close all windows.
+// They are a millisecond apart, so that no result depends on how a tie in time is broken.
+func Nexmark(n int) Input {
+	return Input{Name: fmt.Sprint("nexmark-", n), Topics: []string{"events", "side"}, Records: func(yield func(Record) bool) {
+		for key := range SideRows {
+			if !yield(Record{Topic: "side", Key: Long(int64(key)), Value: fmt.Append(nil, key), Time: Epoch}) {
+				return
+			}
+		}
+		for i := range n + Partitions {
+			r := Record{Topic: "events", Time: Epoch + int64(i)}
+			if i < n {
+				r.Value = event(i).json(r.Time)
+			} else {
+				r.Time += time.Minute.Milliseconds()
+				r.Value = fmt.Appendf(nil, `{"event_type":3,"bid":{"dateTime":"%s"}}`, stamp(r.Time))
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}}
 }
 
-// Auction is an item that has been put up for sale.
-type Auction struct{ ID, Seller, Category int64 }
+// stamp writes a time as Flink's JSON format does.
+func stamp(t int64) string { return time.UnixMilli(t).UTC().Format("2006-01-02 15:04:05.999") }
 
-// Bid is an offer at an auction.
-type Bid struct{ Auction, Bidder int64 }
+// event is an index, from which all that the event has is drawn.
+type event int
 
-// Event is a Nexmark event, of which one pointer is set.
-type Event struct {
-	Person  *Person
-	Auction *Auction
-	Bid     *Bid
-	Time    int64
-	index   int
-}
+func (e event) draw(salt uint64, n int) int { return draw(int(e), salt, n) }
 
-var (
-	states = [...]string{"AZ", "CA", "ID", "OR", "WA", "WY"}
-	cities = [...]string{"Phoenix", "Fresno", "Boise", "Portland", "Seattle", "Cheyenne"}
-)
-
-// recent returns an id up to newest: mostly the hot one, which changes every 100 ids, or else one of the last few.
-func recent(i int, salt uint64, newest, few, hotPercent int) int64 {
-	if draw(i, salt, 100) < hotPercent {
-		return int64(newest / 100 * 100)
+// id returns mostly the hot one, which changes every 100, or else one of the last few or the next ten.
+func (e event) id(salt uint64, newest, few, hotPercent, hotOffset int) int {
+	if e.draw(salt, 100) < hotPercent {
+		return firstID + newest/100*100 + hotOffset
 	}
-	return int64(newest - draw(i, salt+1, min(few, newest+1)))
+	few = min(few, newest+1)
+	return firstID + newest + 1 - few + e.draw(salt+1, few+10)
 }
 
-func event(i int) Event {
-	e, person := Event{Time: TimeOf(i), index: i}, i/cycle
-	switch place := i % cycle; {
+// price is spread evenly over six powers of ten.
+func (e event) price(salt uint64) int {
+	return int(math.Round(100 * math.Pow(10, float64(e.draw(salt, 6e9))/1e9)))
+}
+
+var letters = sync.OnceValue(func() string {
+	b := make([]byte, 1<<16)
+	for i := range b {
+		b[i] = byte('a' + draw(i, 9, 26))
+	}
+	return string(b)
+})
+
+func (e event) text(salt uint64, least, most int) string {
+	return letters()[e.draw(salt, len(letters())-most):][:least+e.draw(salt+1, most-least+1)]
+}
+
+// extra pads an event by about so many bytes.
+func (e event) extra(size int) string { return e.text(40, size*4/5, size*6/5) }
+
+func (e event) pick(salt uint64, words string) string {
+	all := strings.Split(words, ",")
+	return all[e.draw(salt, len(all))]
+}
+
+func (e event) json(now int64) []byte {
+	person := int(e) / cycle
+	switch place := int(e) % cycle; {
 	case place == 0:
-		home := draw(i, 10, len(states))
-		e.Person = &Person{ID: int64(person), Name: fmt.Sprint("person ", person), City: cities[home], State: states[home]}
+		return fmt.Appendf(nil, `{"event_type":0,"person":{"id":%d,"name":"%s %s","emailAddress":"%s@%s.example","creditCard":"%019d","city":"%s","state":"%s","dateTime":"%s","extra":"%s"},"auction":null,"bid":null}`,
+			firstID+person, e.text(10, 4, 6), e.text(12, 5, 7), e.text(14, 3, 6), e.text(16, 3, 4), e.draw(18, 1e18),
+			e.pick(19, "Phoenix,Fresno,Boise,Portland,Seattle,Cheyenne"), e.pick(20, "AZ,CA,ID,OR,WA,WY"), stamp(now), e.extra(140))
 	case place <= cycleAuctions:
-		e.Auction = &Auction{ID: int64(person*cycleAuctions + place - 1), Seller: recent(i, 11, person, 1000, 75), Category: int64(10 + draw(i, 13, 5))}
-	default:
-		e.Bid = &Bid{Auction: recent(i, 14, (person+1)*cycleAuctions-1, 100, 50), Bidder: recent(i, 16, person, 1000, 75)}
+		// An auction lasts, on average, until 100 more have opened.
+		expires := now + 1 + int64(e.draw(21, 2*100*cycle/cycleAuctions))
+		return fmt.Appendf(nil, `{"event_type":1,"person":null,"auction":{"id":%d,"itemName":"%s","description":"%s","initialBid":%d,"reserve":%d,"dateTime":"%s","expires":"%s","seller":%d,"category":%d,"extra":"%s"},"bid":null}`,
+			firstID+person*cycleAuctions+place-1, e.text(10, 3, 19), e.text(12, 3, 99), e.price(14), e.price(14)+e.price(15), stamp(now), stamp(expires),
+			e.id(16, person, 1000, 75, 0), 10+e.draw(18, 5), e.extra(390))
 	}
-	return e
-}
-
-// SaleEvents returns the first n persons and auctions.
-func SaleEvents(n int) iter.Seq[Event] { return events(n, 0, 1+cycleAuctions) }
-
-// BidEvents returns the first n bids.
-func BidEvents(n int) iter.Seq[Event] { return events(n, 1+cycleAuctions, cycle) }
-
-// events returns n events from the given places in the cycle.
-func events(n, from, to int) iter.Seq[Event] {
-	return func(yield func(Event) bool) {
-		for i := range n {
-			if !yield(event(i/(to-from)*cycle + from + i%(to-from))) {
-				return
-			}
+	// Half of the bids come through four channels, and the rest through 10,000.
+	site, query := event(e.draw(10, 4)), ""
+	channel := []string{"Google", "Facebook", "Baidu", "Apple"}[site]
+	if e.draw(11, 2) == 0 {
+		site = event(4 + e.draw(12, 10_000))
+		if channel = fmt.Sprint("channel-", site); site.draw(30, 10) > 0 {
+			query = fmt.Sprint("&channel_id=", site.draw(31, 1<<31))
 		}
 	}
-}
-
-// Sales is [SaleEvents] as JSON, keyed by their ids.
-func Sales(n int) Input {
-	return Input{Name: fmt.Sprint("sales-", n), Topics: []string{"persons", "auctions"}, Records: encoded(SaleEvents(n))}
-}
-
-// Bids is [BidEvents] as JSON, keyed by bidder.
-func Bids(n int) Input {
-	return Input{Name: fmt.Sprint("bids-", n), Topics: []string{"bids"}, Records: encoded(BidEvents(n))}
-}
-
-func encoded(events iter.Seq[Event]) iter.Seq[Record] {
-	return func(yield func(Record) bool) {
-		for e := range events {
-			if !yield(e.record()) {
-				return
-			}
-		}
-	}
-}
-
-func (e Event) record() Record {
-	record := func(topic string, key int64, format string, args ...any) Record {
-		return Record{Topic: topic, Key: Long(key), Value: fmt.Appendf(nil, format, args...), Time: e.Time}
-	}
-	price := 100 + draw(e.index, 18, 100_000)
-	if p := e.Person; p != nil {
-		return record("persons", p.ID, `{"id":%d,"name":%q,"email":"p%d@example.com","card":"%09d","city":%q,"state":%q,"time":%d}`,
-			p.ID, p.Name, p.ID, draw(e.index, 19, 1e9), p.City, p.State, e.Time)
-	}
-	if a := e.Auction; a != nil {
-		return record("auctions", a.ID, `{"id":%d,"item":"item %d","initial":%d,"reserve":%d,"seller":%d,"category":%d,"time":%d,"expires":%d}`,
-			a.ID, a.ID, price, 2*price, a.Seller, a.Category, e.Time, e.Time+10_000)
-	}
-	return record("bids", e.Bid.Bidder, `{"auction":%d,"bidder":%d,"price":%d,"channel":"channel-%d","time":%d}`,
-		e.Bid.Auction, e.Bid.Bidder, price, draw(e.index, 19, 100), e.Time)
+	return fmt.Appendf(nil, `{"event_type":2,"person":null,"auction":null,"bid":{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"https://auctions.example/%s/%s/%s/item.htm?query=1%s","dateTime":"%s","extra":"%s"}}`,
+		e.id(13, (person+1)*cycleAuctions-1, 100, 50, 0), e.id(15, person, 1000, 75, 1), e.price(17), channel,
+		site.text(32, 3, 4), site.text(34, 3, 4), site.text(36, 3, 4), query, stamp(now), e.extra(68))
 }
 
 // Long returns numbers as Kafka's serializers write them, one after another.

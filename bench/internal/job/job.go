@@ -37,9 +37,6 @@ func (j Job) Source(topic string) string { return j.Input + "-" + topic }
 // Output returns the name of the output topic.
 func (j Job) Output() string { return j.ID + "-out" }
 
-// Changelog returns the name of the bare loop's changelog.
-func (j Job) Changelog() string { return j.ID + "-bare-changelog" }
-
 // String returns the job's line.
 func (j Job) String() string {
 	return strings.Join([]string{j.Topology, j.Broker, j.ID, j.Input, j.StateDir, strconv.FormatInt(j.Commit.Milliseconds(), 10)}, "\t")

@@ -28,35 +28,55 @@ type Builder struct {
 	classpaths map[string]string
 }
 
-// tuned returns the options of a JVM whose throughput is measured.
-func tuned() []string {
+// tuned returns the options of a JVM whose throughput is measured, for a heap of so many MiB.
+func tuned(heap int) []string {
 	return append([]string{
-		"-XX:+UseParallelGC", "-Xms2g", "-Xmx2g", "-Xmn1g", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages",
+		"-XX:+UseParallelGC", fmt.Sprintf("-Xms%dm", heap), fmt.Sprintf("-Xmx%dm", heap), fmt.Sprintf("-Xmn%dm", min(heap/2, 1024)),
+		"-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages",
 		// A compiler thread that ended could not be told from the rest of the process.
 		"-XX:-UseDynamicNumberOfCompilerThreads",
 	}, strings.Fields(os.Getenv(moreOptions))...)
 }
 
-// Streams returns Kafka Streams, on a JVM that is tuned or left at its defaults.
-func (b *Builder) Streams(ctx context.Context, tune bool) (child.Command, error) {
-	var options []string
-	if tune {
-		options = tuned()
-	}
-	classpath, err := b.compile(ctx, "streams", "scripts/kafka")
-	return b.command("Kafka Streams", cmp.Or(os.Getenv(streamsJava), "java"), options, classpath, "Streams"), err
+// Peer is a contender and its settings.
+type Peer struct {
+	Name string
+	// Flink says that it is not Kafka Streams.
+	Flink bool
+	// Heap is in MiB, or 0 for a JVM on its defaults.
+	Heap       int
+	Properties []string
 }
 
-// Flink returns Flink, with its state on the heap or in RocksDB.
-func (b *Builder) Flink(ctx context.Context, rocksDB bool) (child.Command, error) {
-	name, backend := "Flink on the heap", "hashmap"
-	if rocksDB {
-		name, backend = "Flink on RocksDB", "rocksdb"
+// The peers.
+var (
+	Untuned       = Peer{Name: "Kafka Streams"}
+	Stateless     = Peer{Name: "Kafka Streams", Heap: 2048}
+	RocksDB       = Peer{Name: "Kafka Streams on RocksDB", Heap: 2048}
+	InMemory      = Peer{Name: "Kafka Streams in memory", Heap: 4096, Properties: []string{"streams.dsl.store.suppliers.class=org.apache.kafka.streams.state.BuiltInDslStoreSuppliers$InMemoryDslStoreSuppliers"}}
+	Transactional = Peer{Name: "Kafka Streams with transactional stores", Heap: 2048, Properties: []string{"streams.enable.transactional.statestores=true"}}
+	// Small has about the memory that kappa may use.
+	Small        = Peer{Name: "Kafka Streams on RocksDB", Heap: 256, Properties: []string{"blockCache=96"}}
+	FlinkHeap    = Peer{Name: "Flink on the heap", Flink: true, Heap: 5120, Properties: []string{"flink.state.backend.type=hashmap"}}
+	FlinkRocksDB = Peer{Name: "Flink on RocksDB", Flink: true, Heap: 2048, Properties: []string{"flink.state.backend.type=rocksdb"}}
+)
+
+// Command returns the one that starts a peer.
+func (b *Builder) Command(ctx context.Context, p Peer) (child.Command, error) {
+	var options []string
+	if p.Heap > 0 {
+		options = tuned(p.Heap)
 	}
-	options := append(tuned(), "-Dflink.state.backend.type="+backend,
-		"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED")
+	for _, property := range p.Properties {
+		options = append(options, "-D"+property)
+	}
+	if !p.Flink {
+		classpath, err := b.compile(ctx, "streams", "scripts/kafka")
+		return b.command(p.Name, cmp.Or(os.Getenv(streamsJava), "java"), options, classpath, "Streams"), err
+	}
+	options = append(options, "--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED")
 	classpath, err := b.compile(ctx, "flink", "scripts/flink")
-	return b.command(name, "java", options, classpath, "Flink"), err
+	return b.command(p.Name, "java", options, classpath, "Flink"), err
 }
 
 func (b *Builder) command(name, java string, options []string, classpath, class string) child.Command {

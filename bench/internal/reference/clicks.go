@@ -1,8 +1,12 @@
 package reference
 
 import (
+	"bytes"
+	"fmt"
 	"iter"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/bench/internal/input"
@@ -61,22 +65,62 @@ func Windows(in records, advance time.Duration) *Result {
 	return counted(counts)
 }
 
-// Final is the tumbling count, with each window written exactly once.
-func Final(in records) *Result {
-	result := Windows(in, time.Minute)
-	result.table = false
-	return result
-}
-
-// ByAd is the tumbling count of n clicks by the ad in their values.
-func ByAd(n int) *Result {
+// ByAd is the tumbling count of clicks by the ad in their values.
+func ByAd(in records) *Result {
 	return Windows(func(yield func(input.Record) bool) {
-		for i := range n {
-			if !yield(input.Record{Key: input.AdOf(i), Time: input.TimeOf(i)}) {
+		for r := range in {
+			if r.Key = field(r.Value, `"ad":"`, '"'); !yield(r) {
 				return
 			}
 		}
 	}, time.Minute)
+}
+
+// field returns what lies between a name and an end in a click.
+func field(click []byte, name string, end byte) []byte {
+	_, rest, _ := bytes.Cut(click, []byte(name))
+	return rest[:bytes.IndexByte(rest, end)]
+}
+
+func costOf(click []byte) int {
+	cost, _ := strconv.Atoi(string(field(click, `"cost":`, '}')))
+	return cost
+}
+
+// Map is each click's ad and page, and its cost doubled.
+func Map(in records) *Result {
+	var result Result
+	var b []byte
+	for r := range in {
+		b = append(append(b[:0], `{"ad":"`...), field(r.Value, `"ad":"`, '"')...)
+		b = append(append(b, `","page":"`...), field(r.Value, `"page":"`, '"')...)
+		b = strconv.AppendInt(append(b, `","charge":`...), 2*int64(costOf(r.Value)), 10)
+		result.Add(r.Key, append(b, '}'))
+	}
+	return &result
+}
+
+// Profile is each key's number of clicks, their cost, and their last five pages.
+func Profile(in records) *Result {
+	type profile struct {
+		clicks, cost int
+		pages        [5]string
+	}
+	profiles := map[string]*profile{}
+	for r := range in {
+		p := profiles[string(r.Key)]
+		if p == nil {
+			p = new(profile)
+			profiles[string(r.Key)] = p
+		}
+		copy(p.pages[:], p.pages[1:])
+		p.clicks, p.cost, p.pages[4] = p.clicks+1, p.cost+costOf(r.Value), string(field(r.Value, `"page":"`, '"'))
+	}
+	result := Result{table: true}
+	for key, p := range profiles {
+		result.Add([]byte(key), fmt.Appendf(nil, `{"clicks":%d,"cost":%d,"pages":["%s"]}`, p.clicks, p.cost, strings.Join(p.pages[max(5-p.clicks, 0):], `","`)))
+	}
+	return &result
 }
 
 // Sessions is the number of records in each run of a key's records that are at most 3 s apart.
@@ -132,7 +176,7 @@ func TableJoin(in records) *Result {
 	rows := map[string][]byte{}
 	for r := range in {
 		if r.Topic == "table" {
-			rows[string(r.Key)] = r.Value
+			rows[string(r.Key)] = bytes.Clone(r.Value)
 		} else if row, found := rows[string(r.Key)]; found {
 			result.Add(r.Key, slices.Concat(r.Value, row))
 		}
@@ -145,6 +189,7 @@ func StreamJoin(in records) *Result {
 	rights := map[string][]input.Record{}
 	for r := range in {
 		if r.Topic == "right" {
+			r.Value = bytes.Clone(r.Value)
 			rights[string(r.Key)] = append(rights[string(r.Key)], r)
 		}
 	}

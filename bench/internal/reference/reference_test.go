@@ -1,7 +1,9 @@
 package reference
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,8 +61,6 @@ func TestWindows(t *testing.T) {
 	in := slices.Values(at("a", 60_000, 119_999, 120_000))
 	first, second := windowed(2, 60_000), windowed(1, 120_000)
 	require.NoError(t, check(Windows(in, 30*time.Second), windowed(1, 30_000), first, windowed(2, 90_000), second))
-	require.NoError(t, check(Final(in), first, second))
-	require.Error(t, check(Final(in), first, first, second))
 	require.NoError(t, check(Sessions(slices.Values(at("a", 0, 3000, 6001))), windowed(2, 3000, 0), windowed(1, 6001, 6001)))
 }
 
@@ -74,23 +74,35 @@ func TestJoins(t *testing.T) {
 	require.NoError(t, check(TableJoin(slices.Values(lookups)), pair{"a", []byte("clickstable")}))
 }
 
-func TestNexmark(t *testing.T) {
-	sales := slices.Values([]input.Event{
-		{Person: &input.Person{ID: 1, Name: "one", City: "Boise", State: "ID"}},
-		{Person: &input.Person{ID: 2, Name: "two", City: "Seattle", State: "WA"}},
-		{Auction: &input.Auction{ID: 7, Seller: 1, Category: 10}},
-		{Auction: &input.Auction{ID: 8, Seller: 1, Category: 11}, Time: 9999},
-		{Auction: &input.Auction{ID: 9, Seller: 2, Category: 10}, Time: 10_000},
-	})
-	require.NoError(t, check(Q3(sales), pair{string(input.Long(1)), []byte(`{"name":"one","city":"Boise","state":"ID","auction":7}`)}))
-	require.NoError(t, check(Q8(sales), pair{string(input.Long(1, 0)), []byte(`{"name":"one","auctions":2}`)}))
-
-	bid := func(auction, time int64) input.Event {
-		return input.Event{Bid: &input.Bid{Auction: auction}, Time: time}
+func TestProfilesKeepTheLastFivePages(t *testing.T) {
+	var in []input.Record
+	for i := range 6 {
+		in = append(in, input.Record{Key: []byte("a"), Value: fmt.Appendf(nil, `{"ad":"x","page":"/%d","cost":%d}`, i, i)})
 	}
-	hottest := func(start, auction, n int64) pair { return pair{string(input.Long(start)), input.Long(auction, n)} }
-	require.NoError(t, check(Q5(slices.Values([]input.Event{bid(5, 8000), bid(4, 8000), bid(5, 10_000)})),
-		hottest(0, 4, 1), hottest(2000, 5, 2), hottest(4000, 5, 2), hottest(6000, 5, 2), hottest(8000, 5, 2), hottest(10_000, 5, 1)))
+	require.NoError(t, check(Profile(slices.Values(in)), pair{"a", []byte(`{"clicks":6,"cost":15,"pages":["/1","/2","/3","/4","/5"]}`)}))
+	require.NoError(t, check(Map(slices.Values(in[4:5])), pair{"a", []byte(`{"ad":"x","page":"/4","charge":8}`)}))
+}
+
+func TestRowsAreComparedByTheirValues(t *testing.T) {
+	of := func(tallied bool, records ...string) *Result {
+		r := Rows{Tallied: tallied}
+		for _, record := range records {
+			if key, value, keyed := strings.Cut(record, "="); keyed {
+				r.Add([]byte(key), []byte(value))
+			} else {
+				r.Add(nil, []byte(record))
+			}
+		}
+		return &r.Result
+	}
+	want := of(false, `{"a":1,"b":10.500}`, `{"a":2,"b":20.0}`)
+	require.NoError(t, of(false, `k={"x":9,"y":9}`, `j={"x":9}`, `k=[{"x":2,"y":20},{"x":1,"y":10.5}]`, `j=`).Equal(want))
+	for _, wrong := range []string{`{"a":20,"b":2}`, `{"a":2,"b":2}`, `{"a":2}`, ``, `[{"a":2,"b":20},{"a":2,"b":20}]`} {
+		require.ErrorContains(t, of(false, `{"a":1,"b":10.5}`, wrong).Equal(want), "wrong output", wrong)
+	}
+	three := of(true, `{"a":7,"n":3,"t":"x"}`)
+	require.NoError(t, of(true, `{"a":7,"n":1,"t":"y"}`, `{"a":7,"n":2,"t":"z"}`).Equal(three))
+	require.Error(t, of(true, `{"a":8,"n":3,"t":"x"}`).Equal(three))
 }
 
 func TestAboutHalfOfTheLeftRecordsHaveAPartner(t *testing.T) {

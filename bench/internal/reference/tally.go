@@ -1,4 +1,5 @@
 // Package reference says what each workload's output must be, by plain loops that use nothing of kappa's engine.
+// For Nexmark, it compares one contender's output with another's.
 package reference
 
 import (
@@ -22,6 +23,17 @@ func hash(key, value []byte) uint64 {
 
 // Add expects one more record.
 func (r *Result) Add(key, value []byte) { r.n, r.sum = r.n+1, r.sum+hash(key, value) }
+
+// Equal returns an error unless both are the same.
+func (r *Result) Equal(want *Result) error {
+	switch {
+	case r.n != want.n:
+		return fmt.Errorf("wrong output: it has %d results, and should have %d", r.n, want.n)
+	case r.sum != want.sum:
+		return fmt.Errorf("wrong output: some of its %d results differ from the reference", r.n)
+	}
+	return nil
+}
 
 // Len returns the number of records, or of a table's rows.
 func (r *Result) Len() int { return r.n }
@@ -57,12 +69,4 @@ func (t *Tally) Add(key, value []byte) {
 }
 
 // Check returns an error unless the output so far is the result.
-func (t *Tally) Check() error {
-	switch {
-	case t.got.n != t.want.n:
-		return fmt.Errorf("wrong output: it has %d results, and should have %d", t.got.n, t.want.n)
-	case t.got.sum != t.want.sum:
-		return fmt.Errorf("wrong output: some of its %d results differ from the reference", t.got.n)
-	}
-	return nil
-}
+func (t *Tally) Check() error { return t.got.Equal(t.want) }

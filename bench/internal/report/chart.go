@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"html"
+	"math"
 	"slices"
 	"strings"
 )
@@ -23,14 +25,31 @@ const chartStyle = `text{font:13px system-ui,sans-serif;fill:#1f2328}.head{font-
 
 // Chart returns an SVG image of the ratios of records per CPU-second to other systems', with their targets.
 func Chart(rows []Row) string {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return len(r.ratios(PerCPU)) == 0 || strings.HasPrefix(r.Peer, "kappa") })
-	var peers []string
-	most := 1.0
+	// Of Nexmark, it has the mean and the extremes.
+	type bar struct {
+		title         string
+		ratio, target float64
+	}
+	peers := []string{"Kafka Streams", "Flink"}
+	bars, most, missed := map[string][]bar{}, 1.0, false
+	var queries []bar
 	for _, r := range rows {
-		most = max(most, median(r.ratios(PerCPU)), r.Targets[PerCPU])
-		if !slices.Contains(peers, r.Peer) {
-			peers = append(peers, r.Peer)
+		b := bar{r.Title, median(r.ratios(PerCPU)), r.Targets[PerCPU]}
+		if i := slices.IndexFunc(peers, func(peer string) bool { return strings.HasPrefix(r.best().Name, peer) }); i < 0 || math.IsNaN(b.ratio) {
+			continue
+		} else if r.Nexmark {
+			queries = append(queries, b)
+		} else {
+			bars[peers[i]] = append(bars[peers[i]], b)
 		}
+	}
+	if slices.SortFunc(queries, func(a, b bar) int { return cmp.Compare(a.ratio, b.ratio) }); len(queries) > 0 {
+		worst, best := queries[0], queries[len(queries)-1]
+		worst.title, best.title = "its worst: "+worst.title, "its best: "+best.title
+		bars["Flink"] = append(bars["Flink"], bar{"Nexmark, geometric mean", nexmark(rows), nexmarkTarget}, best, worst)
+	}
+	for _, b := range slices.Concat(bars[peers[0]], bars[peers[1]]) {
+		most, missed = max(most, b.ratio, b.target), missed || b.ratio < b.target
 	}
 	x := func(ratio float64) float64 { return barsLeft + barsWidth*ratio/most }
 
@@ -44,21 +63,16 @@ func Chart(rows []Row) string {
 	}
 	for _, peer := range peers {
 		y += lineHeight + 4
-		text(16, `class="head"`, "kappa's records per CPU-second, as a multiple of "+peer)
-		for _, r := range rows {
-			if r.Peer != peer {
-				continue
-			}
+		text(16, `class="head"`, "kappa's records per CPU-second, as a multiple of the best of "+peer)
+		for _, r := range bars[peer] {
 			y += lineHeight
-			ratio, class := median(r.ratios(PerCPU)), "met"
-			if r.misses(PerCPU) {
+			ratio, target, class := r.ratio, r.target, "met"
+			if ratio < target {
 				class = "missed"
 			}
-			text(barsLeft-10, `text-anchor="end"`, r.Title)
+			text(barsLeft-10, `text-anchor="end"`, r.title)
 			fmt.Fprintf(&b, `<rect class="%s" x="%d" y="%d" width="%.1f" height="14"/>`+"\n", class, barsLeft, y-12, x(ratio)-barsLeft)
-			mark("par", x(1))
-			target, set := r.Targets[PerCPU]
-			if set {
+			if mark("par", x(1)); target > 0 {
 				mark("target", x(target))
 			}
 			text(x(max(ratio, target, 1))+8, `class="head"`, fmt.Sprintf("%.1f×", ratio))
@@ -69,7 +83,7 @@ func Chart(rows []Row) string {
 	text(barsLeft+8, `class="note"`, "the peer")
 	mark("target", barsLeft+90)
 	text(barsLeft+98, `class="note"`, "target")
-	if slices.ContainsFunc(rows, func(r Row) bool { return r.misses(PerCPU) }) {
+	if missed {
 		fmt.Fprintf(&b, `<rect class="missed" x="%d" y="%d" width="14" height="14"/>`+"\n", barsLeft+165, y-12)
 		text(barsLeft+185, `class="note"`, "target missed")
 	}

@@ -25,22 +25,59 @@ const (
 	FirstOutput Metric = "time to first output, s"
 	Restore     Metric = "time to restore, s"
 	Recovery    Metric = "time to recover, s"
+	Span        Metric = "time measured, s"
 )
 
-var metrics = []Metric{PerCPU, PerSecond, BrokerCPU, Median, P99, FirstOutput, Restore, Recovery, Memory}
+var metrics = []Metric{PerCPU, PerSecond, BrokerCPU, Median, P99, FirstOutput, Restore, Recovery, Memory, Span}
 
 // Run is what one run of one contender measured.
 type Run map[Metric]float64
 
-// Row is a comparison of kappa with a peer. Runs with the same index are of the same round.
+// Row is a comparison of kappa with its peers. Runs with the same index are of the same round.
 type Row struct {
-	Name, Title, Peer string
-	// Records is the size of the input, if that is fixed.
-	Records int64
-	// Targets has the least ratios that will do.
-	Targets             map[Metric]float64
-	Ours, Theirs, Floor []Run
+	Name, Title string
+	// Nexmark says that it is one of those queries.
+	Nexmark bool
+	// Targets has the least ratios to the best peer that will do.
+	Targets map[Metric]float64
+	Ours    []Run
+	Peers   []Peer
 }
+
+// Peer is another contender's part in a row.
+type Peer struct {
+	Name string
+	Runs []Run
+}
+
+// The targets that no single ratio has: the geometric mean of Nexmark's, and the MB that kappa may hold, which is twice its budget.
+const (
+	nexmarkTarget = 3
+	mostMemory    = 2 * 256 << 20 / 1e6
+)
+
+// best returns the peer with the most records per CPU-second.
+func (r Row) best() (best Peer) {
+	for i, p := range r.Peers {
+		if i == 0 || median(values(p.Runs, PerCPU)) > median(values(best.Runs, PerCPU)) {
+			best = p
+		}
+	}
+	return best
+}
+
+// nexmark returns the geometric mean of those queries' ratios, or NaN if there are none.
+func nexmark(rows []Row) float64 {
+	var logs, n float64
+	for _, r := range rows {
+		if r.Nexmark && len(r.Peers) > 0 {
+			logs, n = logs+math.Log(median(r.ratios(PerCPU))), n+1
+		}
+	}
+	return math.Exp(logs / n)
+}
+
+func (r Row) tooLarge() bool { return median(values(r.Ours, Memory)) > mostMemory }
 
 func values(runs []Run, m Metric) []float64 {
 	var all []float64
@@ -54,7 +91,7 @@ func values(runs []Run, m Metric) []float64 {
 
 // ratios returns how many times better kappa was in each round.
 func (r Row) ratios(m Metric) []float64 {
-	over, under := values(r.Theirs, m), values(r.Ours, m)
+	over, under := values(r.best().Runs, m), values(r.Ours, m)
 	if m == PerCPU || m == PerSecond {
 		over, under = under, over
 	}
@@ -77,7 +114,7 @@ func median(values []float64) float64 {
 func (r Row) misses(m Metric) bool {
 	target, set := r.Targets[m]
 	met := median(r.ratios(m)) >= target
-	return set && len(r.Theirs) > 0 && !met
+	return set && len(r.Peers) > 0 && !met
 }
 
 // Judge returns an error that names each missed target.
@@ -86,9 +123,15 @@ func Judge(rows []Row) error {
 	for _, r := range rows {
 		for _, m := range metrics {
 			if r.misses(m) {
-				missed = append(missed, fmt.Errorf("missed: %s, against %s: %s: the ratio is %.2f, and the target %.3g", r.Name, r.Peer, m, median(r.ratios(m)), r.Targets[m]))
+				missed = append(missed, fmt.Errorf("missed: %s, against %s: %s: the ratio is %.2f, and the target %.3g", r.Name, r.best().Name, m, median(r.ratios(m)), r.Targets[m]))
 			}
 		}
+		if r.tooLarge() {
+			missed = append(missed, fmt.Errorf("missed: %s: kappa has held over %.0f MB", r.Name, mostMemory))
+		}
+	}
+	if mean := nexmark(rows); mean < nexmarkTarget {
+		missed = append(missed, fmt.Errorf("missed: Nexmark: the geometric mean is %.2f, and the target %d", mean, nexmarkTarget))
 	}
 	return errors.Join(missed...)
 }
@@ -102,7 +145,7 @@ func Put(rows []Row, r Row) []Row {
 	return append(rows, r)
 }
 
-const version = 1
+const version = 2
 
 type saved struct {
 	Version int

@@ -56,41 +56,56 @@ func (r Row) target(m Metric) string {
 	return fmt.Sprintf("%.3g", target)
 }
 
-// Tables returns Markdown: a table for each metric of throughput, and one for the other rows.
+// Tables returns Markdown: the throughput of the workloads and of Nexmark, the other costs of those runs, and the other trials.
 func Tables(rows []Row) string {
 	var b strings.Builder
-	b.WriteString("Each cell is a median and a range. A ratio is how many times better kappa is than its peer in the same round.\n")
-	table := func(heading string, head []string, lines [][]string) {
-		if len(lines) == 0 {
-			return
-		}
-		fmt.Fprintf(&b, "\n### %s\n\n| %s |\n|%s\n", heading, strings.Join(head, " | "), strings.Repeat("---|", len(head)))
-		for _, cells := range lines {
-			fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | "))
-		}
-	}
-	figures := func(r Row, m Metric) []string {
-		return []string{spread(values(r.Ours, m)), spread(values(r.Theirs, m)), spread(r.ratios(m)), r.target(m)}
-	}
-	for _, m := range []Metric{PerCPU, PerSecond, BrokerCPU, Memory} {
-		var lines [][]string
-		for _, r := range rows {
-			if r.throughput() && len(values(r.Ours, m)) > 0 {
-				lines = append(lines, slices.Concat([]string{r.Title, humanize.Comma(r.Records), r.Peer}, figures(r, m), []string{spread(values(r.Floor, m))}))
+	table := func(heading string, head []string, has func(Row) bool, lines func(Row) [][]string) {
+		for i, r := range slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !has(r) }) {
+			if i == 0 {
+				fmt.Fprintf(&b, "\n### %s\n\n| %s |\n|%s\n", heading, strings.Join(head, " | "), strings.Repeat("---|", len(head)))
+			}
+			for _, cells := range lines(r) {
+				fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | "))
 			}
 		}
-		table(strings.ToUpper(string(m[:1]))+string(m[1:]), []string{"Workload", "Records", "Against", "kappa", "Peer", "Ratio", "Target", "Bare loop"}, lines)
 	}
-	var lines [][]string
-	for _, r := range rows {
+	speed := func(r Row) [][]string {
+		var peers []string
+		for _, p := range r.Peers {
+			peers = append(peers, spread(values(p.Runs, PerCPU))+" "+setting(p.Name))
+		}
+		memory := spread(values(r.Ours, Memory))
+		if r.tooLarge() {
+			memory += ", **missed**"
+		}
+		return [][]string{{r.Title, spread(values(r.Ours, PerCPU)), strings.TrimSpace(strings.Join(peers, "; ")), spread(r.ratios(PerCPU)), r.target(PerCPU), memory}}
+	}
+	table("Records per CPU-second", []string{"Workload", "kappa", "Peers", "Ratio to the best", "Target", "kappa's peak MB"}, Row.workload, speed)
+	table("Nexmark, in events per CPU-second", []string{"Query", "kappa", "Flink", "Ratio to the best", "Target", "kappa's peak MB"}, func(r Row) bool { return r.Nexmark }, speed)
+	if mean := nexmark(rows); mean > 0 {
+		fmt.Fprintf(&b, "\nThe geometric mean of the ratios is %s, and its target %d.\n", number(mean), nexmarkTarget)
+	}
+	table("Other costs, of kappa and of its best peer", []string{"Workload", "Seconds measured", "Records a second", "Broker µs a record", "Peak MB"}, Row.workload, func(r Row) [][]string {
+		cells := []string{r.Title}
+		for _, m := range []Metric{Span, PerSecond, BrokerCPU, Memory} {
+			cells = append(cells, spread(values(r.Ours, m))+" / "+spread(values(r.best().Runs, m)))
+		}
+		return [][]string{cells}
+	})
+	table("On each side's defaults", []string{"Trial", "Measure", "kappa", "Kafka Streams", "Ratio", "Target"}, func(r Row) bool { return !r.Nexmark && !r.workload() }, func(r Row) (lines [][]string) {
 		for _, m := range metrics {
-			if !r.throughput() && len(values(r.Ours, m)) > 0 {
-				lines = append(lines, append([]string{r.Title, string(m), r.Peer}, figures(r, m)...))
+			if len(values(r.Ours, m)) > 0 {
+				lines = append(lines, []string{r.Title, string(m), spread(values(r.Ours, m)), spread(values(r.best().Runs, m)), spread(r.ratios(m)), r.target(m)})
 			}
 		}
-	}
-	table("On each side's defaults", []string{"Trial", "Measure", "Against", "kappa", "Peer", "Ratio", "Target"}, lines)
+		return lines
+	})
 	return b.String()
 }
 
-func (r Row) throughput() bool { return len(values(r.Ours, PerCPU)) > 0 }
+// setting leaves out of a peer's name what its table says anyway.
+func setting(name string) string {
+	return strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(name, "Kafka Streams"), "Flink"))
+}
+
+func (r Row) workload() bool { return !r.Nexmark && len(values(r.Ours, PerCPU)) > 0 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -22,8 +23,8 @@ type Arena struct {
 	Cluster *cluster.Cluster
 	// Dir holds the contenders' state and logs.
 	Dir string
-	// WarmUp is how long a JVM works before it is measured.
-	WarmUp time.Duration
+	// WarmUp is how long a JVM works before it is measured, and Span how long a run is measured for.
+	WarmUp, Span time.Duration
 	// Settle is how long an output may stay wrong once all input is committed.
 	Settle time.Duration
 }
@@ -34,10 +35,12 @@ type Work struct {
 	// Commit is as in [job.Job].
 	Commit time.Duration
 	Input  input.Input
-	Want   *reference.Result
-	// ByOutput ends a run when the output is complete, whatever the group's offsets: Flink's lag by up
-	// to 10 s once its input stops. It needs an output that writes each result once.
-	ByOutput bool
+	// Expect returns the output for some of the input: the beginning of each partition, one after another.
+	Expect func(iter.Seq[input.Record]) *reference.Result
+	// Fill is how many records it takes until the state has its full size.
+	Fill int64
+	// Whole says that the output is known only for the whole input, since work is in flight between commits.
+	Whole bool
 }
 
 // limit bounds a run, so that a contender that hangs fails the benchmark.
@@ -58,7 +61,7 @@ func (a *Arena) remove(ctx context.Context, j job.Job) error {
 // withJob calls use with a job under a new ID, and then removes the job.
 func (a *Arena) withJob(ctx context.Context, w Work, use func(job.Job) error) error {
 	j := a.newJob(w)
-	err := a.Cluster.Create(ctx, j.Output(), j.Changelog())
+	err := a.Cluster.Create(ctx, j.Output())
 	if err == nil {
 		err = use(j)
 	}
@@ -80,12 +83,17 @@ func during(p *child.Process, watch func(context.Context) error) error {
 type output struct {
 	cluster *cluster.Cluster
 	topic   string
-	tally   *reference.Tally
+	tally   tally
 	read    cluster.Offsets
 }
 
-func (a *Arena) output(j job.Job, want *reference.Result) *output {
-	return &output{cluster: a.Cluster, topic: j.Output(), tally: reference.NewTally(want)}
+type tally interface {
+	Add(key, value []byte)
+	Check() error
+}
+
+func (a *Arena) output(j job.Job, t tally) *output {
+	return &output{cluster: a.Cluster, topic: j.Output(), tally: t}
 }
 
 func (o *output) readTo(ctx context.Context, ends cluster.Offsets) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/kappa/kappa/bench/internal/cluster"
 	"github.com/kappa/kappa/bench/internal/input"
 	"github.com/kappa/kappa/bench/internal/job"
+	"github.com/kappa/kappa/bench/internal/reference"
 )
 
 // probes is the number of rows that are looked up to show that a table is whole.
@@ -29,7 +30,7 @@ func (t *Table) Open(ctx context.Context, a *Arena, c child.Command, rows int) e
 	if err := t.open(ctx, a, c, "table-join", "table", "clicks"); err != nil {
 		return err
 	}
-	t.rows, t.out = rows, a.output(t.job, &t.want)
+	t.rows, t.out = rows, a.output(t.job, reference.NewTally(&t.want))
 	if err := a.Cluster.Write(ctx, t.job.Input, input.Lookups(rows, 0).Records); err != nil {
 		return err
 	}

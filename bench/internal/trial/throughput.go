@@ -1,150 +1,113 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/kappa/kappa/bench/internal/child"
 	"github.com/kappa/kappa/bench/internal/cluster"
 	"github.com/kappa/kappa/bench/internal/job"
+	"github.com/kappa/kappa/bench/internal/reference"
 	"github.com/kappa/kappa/bench/internal/report"
 )
 
-// sample is what had been used, and committed to the output, at one moment.
-type sample struct {
-	at             time.Time
-	cpu, brokerCPU time.Duration
-	memory         int64
-	output         cluster.Offsets
-}
-
-func (a *Arena) sample(p *child.Process) (sample, error) {
-	s := sample{at: time.Now()}
-	var errs [3]error
-	s.cpu, errs[0] = child.CPU(p.PID())
-	s.memory, errs[1] = child.PeakMemory(p.PID())
-	if a.Cluster.PID != 0 {
-		s.brokerCPU, errs[2] = child.CPU(a.Cluster.PID)
-	}
-	return s, errors.Join(errs[:]...)
-}
-
-// await waits until a job is at its end, but for the last of its output.
-func (a *Arena) await(ctx context.Context, j job.Job, w Work) error {
-	if w.ByOutput {
-		return a.Cluster.AwaitOutput(ctx, j.Output(), w.Want.Len(), 5*cluster.Poll)
-	}
-	return a.Cluster.AwaitConsumed(ctx, j.ID, w.Input.Names(), j.Commit)
-}
-
-// Warm has a process do the work under throw-away IDs, for the time of a warm-up.
-func (a *Arena) Warm(ctx context.Context, p *child.Process, w Work) error {
-	for left := a.WarmUp; left > time.Second; {
-		if err := a.withJob(ctx, w, func(j job.Job) error {
-			if err := p.Begin(j); err != nil {
-				return err
-			}
-			began := time.Now()
-			ctx, cancel := context.WithTimeout(p.Context, left)
-			defer cancel()
-			if err := a.await(ctx, j, w); err != nil && ctx.Err() == nil {
-				return err
-			}
-			left -= time.Since(began)
-			return p.Stop()
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Throughput measures a process from the start of a job until all that follows from its input is committed.
-func (a *Arena) Throughput(ctx context.Context, p *child.Process, w Work) (report.Run, error) {
-	records, err := a.Cluster.Load(ctx, w.Input)
+// Throughput measures a new process in steady state: once it is warm and has its state, for the arena's span or to the input's end.
+func (a *Arena) Throughput(ctx context.Context, c child.Command, w Work) (run report.Run, err error) {
+	total, err := a.Cluster.Load(ctx, w.Input)
 	if err != nil {
 		return nil, err
 	}
-	var first, last sample
-	if err := a.withJob(ctx, w, func(j job.Job) (err error) {
+	warmUp := a.WarmUp
+	if !c.JVM {
+		warmUp /= 6
+	}
+	err = a.withProcess(ctx, c, w, func(ctx context.Context, p *child.Process, j job.Job) error {
 		if err := p.Begin(j); err != nil {
 			return err
 		}
-		if first, err = a.sample(p); err != nil {
-			return err
+		first, err := a.sample(p, nil)
+		if err == nil && warmUp > 0 {
+			first, err = a.awaitCommit(ctx, p, j, w, time.Now().Add(warmUp), w.Fill, total)
 		}
-		last, err = a.finish(p, j, w)
+		if err != nil || cluster.Sum(first.offsets) == total {
+			return cmp.Or(err, errors.New("the input has ended within the warm-up; raise -scale"))
+		}
+		var last sample
+		if w.Whole {
+			last, err = a.finish(ctx, p, j, w)
+		} else if last, err = a.awaitCommit(ctx, p, j, w, first.at.Add(a.Span), 0, total); err == nil {
+			total, err = cluster.Sum(last.offsets), a.cutShort(ctx, p, j, w)
+		}
+		if err == nil {
+			run = a.figures(first, last, total-cluster.Sum(first.offsets))
+		}
 		return err
-	}); err != nil {
-		return nil, err
-	}
-	n := float64(records)
-	// A run that is shorter than a tick of the CPU clock counts as one tick.
-	const tick = 10 * time.Millisecond
-	run := report.Run{
-		report.PerCPU:    n / max(last.cpu-first.cpu, tick).Seconds(),
-		report.PerSecond: n / last.at.Sub(first.at).Seconds(),
-		report.Memory:    float64(last.memory) / 1e6,
-	}
-	if a.Cluster.PID != 0 {
-		run[report.BrokerCPU] = float64(max(last.brokerCPU-first.brokerCPU, tick).Microseconds()) / n
-	}
-	return run, nil
-}
-
-// finish returns the first sample at which the input was consumed and the output right. It stops the
-// job, and checks that the output has stayed right.
-func (a *Arena) finish(p *child.Process, j job.Job, w Work) (last sample, err error) {
-	err = during(p, func(ctx context.Context) error {
-		if err := a.await(ctx, j, w); err != nil {
-			return err
-		}
-		out := a.output(j, w.Want)
-		if last, err = a.settle(ctx, p, out); err != nil {
-			return err
-		}
-		if err := p.Stop(); err != nil {
-			return err
-		}
-		return out.verify(ctx)
 	})
-	return last, err
+	return run, err
 }
 
-// settle waits for output that follows the last offsets: commit markers, and windows that close on a watermark.
-// Reading an output takes long, so samples are taken meanwhile.
-func (a *Arena) settle(ctx context.Context, p *child.Process, out *output) (sample, error) {
-	watching, stop := context.WithTimeout(ctx, a.Settle)
-	samples := make(chan sample, a.Settle/cluster.Poll+1)
-	var watchErr error
-	go func() {
-		defer close(samples)
-		for seen := cluster.Offsets(nil); watchErr == nil; watchErr = cluster.Sleep(watching, cluster.Poll) {
-			ends, err := a.Cluster.Committed(watching, out.topic)
-			if err == nil && !maps.Equal(ends, seen) {
-				var s sample
-				if s, err = a.sample(p); err == nil {
-					s.output, seen = ends, ends
-					samples <- s
-				}
-			}
-			if watchErr = err; err != nil {
-				return
-			}
+func (a *Arena) withProcess(ctx context.Context, c child.Command, w Work, use func(context.Context, *child.Process, job.Job) error) error {
+	return a.withJob(ctx, w, func(j job.Job) error {
+		p, err := child.Start(ctx, c, a.Dir)
+		if err != nil {
+			return err
 		}
-	}()
-	defer func() {
-		stop()
-		for open := true; open; {
-			_, open = <-samples
+		defer p.Kill()
+		return during(p, func(ctx context.Context) error { return use(ctx, p, j) })
+	})
+}
+
+// awaitCommit samples a job at its first commit that is past a time and a number of records, or has them all.
+// It asks rarely until then, so that the broker is not charged for the asking.
+func (a *Arena) awaitCommit(ctx context.Context, p *child.Process, j job.Job, w Work, after time.Time, records, all int64) (sample, error) {
+	for before := int64(-1); ; {
+		offsets, err := a.Cluster.Consumed(ctx, j.ID, w.Input.Names())
+		done, pause := cluster.Sum(offsets), 10*cluster.Poll
+		switch {
+		case err != nil:
+			return sample{}, err
+		case done == all || before >= 0 && done > before:
+			return a.sample(p, offsets)
+		case done >= records && time.Now().After(after):
+			before, pause = done, cluster.Poll
 		}
-	}()
-	for s := range samples {
-		if err := out.readTo(ctx, s.output); err != nil || out.tally.Check() == nil {
-			return s, err
+		if err := cluster.Sleep(ctx, pause); err != nil {
+			return sample{}, err
 		}
 	}
-	return sample{}, errors.Join(out.tally.Check(), watchErr)
+}
+
+// cutShort stops a job, and checks its output against the input that it has committed.
+func (a *Arena) cutShort(ctx context.Context, p *child.Process, j job.Job, w Work) error {
+	if err := p.Stop(); err != nil {
+		return err
+	}
+	// A transaction's markers follow its commit.
+	if err := cluster.Sleep(ctx, a.Span/50); err != nil {
+		return err
+	}
+	offsets, err := a.Cluster.Consumed(ctx, j.ID, w.Input.Names())
+	want := w.Expect(a.Cluster.Records(ctx, w.Input, offsets, &err))
+	return cmp.Or(err, a.output(j, reference.NewTally(want)).verify(ctx))
+}
+
+// finish returns the first sample at which a job's output was right for the whole input.
+func (a *Arena) finish(ctx context.Context, p *child.Process, j job.Job, w Work) (last sample, err error) {
+	samples, stop := a.watch(ctx, p, j)
+	defer func() { err = errors.Join(err, stop()) }()
+	if err := a.Cluster.AwaitConsumed(ctx, j.ID, w.Input.Names(), j.Commit); err != nil {
+		return last, err
+	}
+	// The checking would compete with the work that is left.
+	if err := cluster.Sleep(ctx, 3*j.Commit); err != nil {
+		return last, err
+	}
+	offsets, err := a.Cluster.Consumed(ctx, j.ID, w.Input.Names())
+	want := w.Expect(a.Cluster.Records(ctx, w.Input, offsets, &err))
+	if err != nil {
+		return last, err
+	}
+	return a.settle(ctx, p, a.output(j, reference.NewTally(want)), samples)
 }

@@ -1,8 +1,6 @@
-import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
-import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -19,16 +17,12 @@ import org.apache.flink.connector.kafka.sink.TransactionNamingStrategy;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.reader.deserializer.KafkaRecordDeserializationSchema;
 import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamUtils;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.windowing.WindowFunction;
-import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
-import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
-/** The Flink contender: one chain of operators, in this process. A system property flink.NAME sets the option NAME. */
+/** The Flink contender: a parallelism of one, in this process. A system property flink.NAME sets the option NAME. */
 public final class Flink {
     private static final TypeInformation<byte[]> BYTES = TypeInformation.of(byte[].class);
 
@@ -54,27 +48,7 @@ public final class Flink {
         StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(1, options);
         env.enableCheckpointing(job.commitMillis());
 
-        DataStream<Tuple2<byte[], byte[]>> results = switch (job.topology()) {
-            case "copy" -> env.fromSource(source(job, new ByteKeys()), WatermarkStrategy.noWatermarks(), "clicks").filter(r -> Job.keeps(r.f0));
-            // With one instance there is nothing to shuffle, and keyBy would serialize every record.
-            case "final" -> DataStreamUtils.reinterpretAsKeyedStream(
-                            env.fromSource(source(job, new StringKeys()), WatermarkStrategy.forMonotonousTimestamps(), "clicks"), r -> r.f0, Types.STRING)
-                    .window(TumblingEventTimeWindows.of(Duration.ofMinutes(1))).aggregate(new Count(), new Encode());
-            // The operator keeps the records that it is given, so each needs a tuple of its own.
-            case "pattern" -> CEP.pattern(DataStreamUtils.reinterpretAsKeyedStream(
-                                    env.fromSource(source(job, new StringKeys()), WatermarkStrategy.forMonotonousTimestamps(), "clicks")
-                                            .map(Tuple2::copy, Types.TUPLE(Types.STRING, BYTES)), r -> r.f0, Types.STRING),
-                            Pattern.<Tuple2<String, byte[]>>begin("low").where(endsIn('0', '2')).followedBy("middle").where(endsIn('3', '5'))
-                                    .followedBy("high").where(endsIn('6', '9')).within(Duration.ofSeconds(5)))
-                    .select(match -> {
-                        Tuple2<String, byte[]> last = match.get("high").get(0);
-                        return Tuple2.of(last.f0.getBytes(StandardCharsets.UTF_8), last.f1);
-                    }, Types.TUPLE(BYTES, BYTES));
-            default -> throw new IllegalArgumentException("Flink has no topology " + job.topology());
-        };
-        results.sinkTo(sink(job));
-
-        JobClient client = env.executeAsync(job.id());
+        JobClient client = job.topology().equals("pattern") ? pattern(env, job) : Nexmark.start(env, job);
         var ended = client.getJobExecutionResult();
         var watch = ended.whenComplete((result, cause) -> Job.fail(cause));
         return () -> {
@@ -84,13 +58,25 @@ public final class Flink {
         };
     }
 
+    private static JobClient pattern(StreamExecutionEnvironment env, Job job) throws Exception {
+        // With one instance there is nothing to shuffle, and keyBy would serialize every record.
+        var clicks = DataStreamUtils.reinterpretAsKeyedStream(env.fromSource(source(job), WatermarkStrategy.forMonotonousTimestamps(), "clicks"), r -> r.f0, Types.STRING);
+        var rising = Pattern.<Tuple2<String, byte[]>>begin("low").where(endsIn('0', '2')).followedBy("middle").where(endsIn('3', '5'))
+                .followedBy("high").where(endsIn('6', '9')).within(Duration.ofSeconds(5));
+        CEP.pattern(clicks, rising).select(match -> {
+            Tuple2<String, byte[]> last = match.get("high").get(0);
+            return Tuple2.of(last.f0.getBytes(StandardCharsets.UTF_8), last.f1);
+        }, Types.TUPLE(BYTES, BYTES)).sinkTo(sink(job));
+        return env.executeAsync(job.id());
+    }
+
     private static SimpleCondition<Tuple2<String, byte[]>> endsIn(char low, char high) {
         return SimpleCondition.of(click -> click.f1[click.f1.length - 2] >= low && click.f1[click.f1.length - 2] <= high);
     }
 
-    private static <K> KafkaSource<Tuple2<K, byte[]>> source(Job job, Reader<K> reader) {
-        return KafkaSource.<Tuple2<K, byte[]>>builder()
-                .setBootstrapServers(job.broker()).setGroupId(job.id()).setTopics(job.source("clicks")).setDeserializer(reader)
+    private static KafkaSource<Tuple2<String, byte[]>> source(Job job) {
+        return KafkaSource.<Tuple2<String, byte[]>>builder()
+                .setBootstrapServers(job.broker()).setGroupId(job.id()).setTopics(job.source("clicks")).setDeserializer(new Reader())
                 .setProperty("isolation.level", "read_committed")
                 .setProperty("max.poll.records", "5000")
                 .setProperty("receive.buffer.bytes", "-1")
@@ -115,60 +101,20 @@ public final class Flink {
         @Override public byte[] serialize(Tuple2<byte[], byte[]> pair) { return pair.getField(index); }
     }
 
-    private abstract static class Reader<K> implements KafkaRecordDeserializationSchema<Tuple2<K, byte[]>> {
-        private final Tuple2<K, byte[]> reused = new Tuple2<>();
-        private final TypeInformation<K> keys;
-
-        Reader(TypeInformation<K> keys) {
-            this.keys = keys;
-        }
-
-        abstract K key(byte[] bytes);
-
+    private static final class Reader implements KafkaRecordDeserializationSchema<Tuple2<String, byte[]>> {
         @Override
         public void open(DeserializationSchema.InitializationContext context) {
             System.out.println("started");
         }
 
         @Override
-        public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Tuple2<K, byte[]>> out) {
-            reused.setFields(key(record.key()), record.value());
-            out.collect(reused);
+        public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Tuple2<String, byte[]>> out) {
+            out.collect(Tuple2.of(new String(record.key(), StandardCharsets.UTF_8), record.value()));
         }
 
         @Override
-        public TypeInformation<Tuple2<K, byte[]>> getProducedType() {
-            return Types.TUPLE(keys, BYTES);
-        }
-    }
-
-    private static final class ByteKeys extends Reader<byte[]> {
-        ByteKeys() { super(BYTES); }
-
-        @Override byte[] key(byte[] bytes) { return bytes; }
-    }
-
-    private static final class StringKeys extends Reader<String> {
-        StringKeys() { super(Types.STRING); }
-
-        @Override String key(byte[] bytes) { return new String(bytes, StandardCharsets.UTF_8); }
-    }
-
-    private static final class Count implements AggregateFunction<Tuple2<String, byte[]>, Long, Long> {
-        @Override public Long createAccumulator() { return 0L; }
-        @Override public Long add(Tuple2<String, byte[]> click, Long n) { return n + 1; }
-        @Override public Long getResult(Long n) { return n; }
-        @Override public Long merge(Long a, Long b) { return a + b; }
-    }
-
-    /** Writes a window's result in the bytes that Kafka Streams and kappa use. */
-    private static final class Encode implements WindowFunction<Long, Tuple2<byte[], byte[]>, String, TimeWindow> {
-        @Override
-        public void apply(String key, TimeWindow window, Iterable<Long> counts, Collector<Tuple2<byte[], byte[]>> out) {
-            byte[] inner = key.getBytes(StandardCharsets.UTF_8);
-            out.collect(Tuple2.of(
-                    ByteBuffer.allocate(inner.length + 8).put(inner).putLong(window.getStart()).array(),
-                    ByteBuffer.allocate(8).putLong(counts.iterator().next()).array()));
+        public TypeInformation<Tuple2<String, byte[]>> getProducedType() {
+            return Types.TUPLE(Types.STRING, BYTES);
         }
     }
 }

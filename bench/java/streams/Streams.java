@@ -69,7 +69,7 @@ public final class Streams {
 
     /** Gives RocksDB a larger block cache than Kafka Streams does. Bloom filters and no compression are its defaults. */
     public static final class RoomyRocksDB implements RocksDBConfigSetter {
-        private static final Cache BLOCKS = new LRUCache(256L << 20);
+        private static final Cache BLOCKS = new LRUCache(Long.getLong("blockCache", 256) << 20);
 
         @Override
         public void setConfig(String store, Options options, Map<String, Object> settings) {
