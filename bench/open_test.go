@@ -199,7 +199,7 @@ func (w *loneWorker) commit() {
 	if c.Seq%commitsPerWrite == 0 || w.workspace.Pinned() > w.limits.Cache/2 {
 		for i, r := range w.replicas {
 			require.NoError(w.b, r.Flush())
-			w.task.Release(i, r.Applied())
+			w.task.Release(i, c.Seq, r.Applied())
 		}
 	}
 }

@@ -15,7 +15,7 @@ var errNotUTF8 = errors.New("a string is not UTF-8, and JSON would change it; cl
 
 // mayBeReplaced reports whether JSON has the character that takes the place of bytes which are not UTF-8.
 func mayBeReplaced(text []byte) bool {
-	return bytes.Contains(text, []byte(`\ufffd`)) || bytes.ContainsRune(text, '\uFFFD')
+	return bytes.Contains(text, []byte(`\ufffd`)) || bytes.Contains(text, []byte("\uFFFD"))
 }
 
 // validStrings looks at those that JSON writes. v has been encoded, and so has no cycle.

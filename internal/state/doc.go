@@ -12,8 +12,9 @@
 //	clean   the backend agrees with it; it may be evicted
 //	loose   the backend agrees with it, and only a caller holds it
 //
-// So a read needs the cache and the backend and nothing between them, however
-// far the background writer lags.
+// So a scan needs the cache and the backend and nothing between them, however
+// far the background writer lags. A section that is never scanned goes further: it
+// counts a [Replica] as the backend, and so unpins its rows as soon as they are committed.
 //
 // Each section also keeps a ceiling: the highest key that the backend may hold
 // and the cache may lack. Above it a miss is an answer, and a scan needs no

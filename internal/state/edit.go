@@ -60,7 +60,7 @@ func (s *Store) Select(wanted func(key []byte) bool) (map[string]bool, error) {
 			}
 		}
 	}
-	return keys, s.source.Scan(nil, nil, false, func(key, _ []byte) bool {
+	return keys, s.scan(s.committed, nil, nil, false, func(key, _ []byte) bool {
 		if wanted(key) {
 			keys[string(key)] = true
 		}

@@ -23,10 +23,16 @@ func (s *section) foresee(prefix []byte, n int, key func(i int) []byte) {
 				at = (at + 1) & mask
 			}
 		}
-		for _, r := range rows[:len(some)] {
+		missing := s.missing[:0]
+		for i, r := range rows[:len(some)] {
 			if r != nil {
 				t.touched += r.Mark + r.size + int32(r.hash)
+			} else {
+				missing = append(missing, some[i])
 			}
+		}
+		if s.missing = missing; len(missing) > 0 && s.ceiling != "" && s.store.replica != nil {
+			s.store.replica.Foresee(missing)
 		}
 	}
 }

@@ -116,7 +116,7 @@ func (s *section) backendPage(rows []*entry, from, to string, reverse bool, size
 	}
 	var rowErr error
 	room := pageBytes
-	err = s.store.source.Scan(bound(from), bound(to), reverse, func(key, raw []byte) bool {
+	err = s.store.scan(s.relied, bound(from), bound(to), reverse, func(key, raw []byte) bool {
 		if s.rows.find(view(key)) == nil {
 			var r *entry
 			if r, rowErr = s.storedRow(view(key), bytes.Clone(raw)); rowErr != nil {

@@ -31,9 +31,12 @@ type section struct {
 	ceiling string
 	// The cache also has every row in [aheadFrom, aheadTo).
 	aheadFrom, aheadTo string
+	// relied is the last commit whose rows were unpinned before it was written.
+	relied uint64
 
 	used      usage
 	scratch   []byte
+	missing   []uint32
 	sparePage []*entry
 	// typical is the mean size of the values last sealed. A new row counts as that large
 	// until it is encoded.

@@ -57,7 +57,7 @@ func (f *fixture) writeBack(commits int) {
 		}
 	}
 	f.unwritten = f.unwritten[commits:]
-	f.store.Release(f.seq - uint64(len(f.unwritten)))
+	f.store.Release(f.seq, f.seq-uint64(len(f.unwritten)))
 }
 
 // reopen also checks that a closed store leaves nothing in the cache.

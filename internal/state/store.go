@@ -8,6 +8,15 @@ type Source interface {
 	Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error
 }
 
+// Replica is a [Source] whose Get also sees the commits that have yet to be written. Its Scan need not.
+type Replica interface {
+	Source
+	// ScanCommitted is a Scan that does, at a far higher cost.
+	ScanCommitted(from, to []byte, reverse bool, visit func(key, value []byte) bool) error
+	// Foresee is told the rowmap.Hash of keys that Get is about to be asked for. It has no effect but on speed.
+	Foresee(hashes []uint32)
+}
+
 // Change is a row as a commit leaves it.
 type Change struct {
 	Key string
@@ -38,9 +47,11 @@ type Store struct {
 	cache    *Cache
 	maxRow   int
 	sections []*section
-	applied  uint64
-	writes   uint64
-	borrowed int64
+	// replica is source, or nil if that is none. It has the commits up to committed, and the backend those up to applied.
+	replica            Replica
+	committed, applied uint64
+	writes             uint64
+	borrowed           int64
 	// journal is nil unless changes are tracked. rewrites rises when rows change behind their operator's back.
 	journal  *journal
 	rewrites uint64
@@ -49,7 +60,8 @@ type Store struct {
 // NewStore returns a store over source. maxRow bounds the encoded key and
 // value of a row together.
 func NewStore(source Source, cache *Cache, maxRow int) *Store {
-	return &Store{source: source, cache: cache, maxRow: maxRow}
+	replica, _ := source.(Replica)
+	return &Store{source: source, replica: replica, cache: cache, maxRow: maxRow}
 }
 
 // Writes counts the changes made so far.
@@ -92,17 +104,33 @@ func (s *Store) Seal(seq uint64) (changes []Change, err error) {
 	return changes, nil
 }
 
-// Release says that the backend holds every commit up to number applied, so
-// that rows unchanged since may be evicted.
-func (s *Store) Release(applied uint64) {
-	if applied <= s.applied {
+// Release says that the backend holds every commit up to number applied, and a [Replica] every one up to
+// committed, so that rows unchanged since may be evicted.
+func (s *Store) Release(committed, applied uint64) {
+	if s.replica == nil {
+		committed = applied
+	}
+	if committed <= s.committed && applied <= s.applied {
 		return
 	}
-	s.applied = applied
 	for _, sec := range s.sections {
-		sec.release(applied)
+		if sec.index == nil && committed > s.committed {
+			sec.relied = committed
+			sec.release(committed)
+		} else if applied > s.applied {
+			sec.release(applied)
+		}
 	}
+	s.committed, s.applied = max(s.committed, committed), max(s.applied, applied)
 	s.cache.trim()
+}
+
+// scan is the source's, with every commit up to a number.
+func (s *Store) scan(upTo uint64, from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	if upTo > s.applied {
+		return s.replica.ScanCommitted(from, to, reverse, visit)
+	}
+	return s.source.Scan(from, to, reverse, visit)
 }
 
 // Close gives the store's memory back to the cache.

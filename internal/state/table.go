@@ -1,13 +1,12 @@
 package state
 
 import (
-	"hash/maphash"
 	"iter"
+
+	"github.com/kappa/kappa/internal/state/rowmap"
 )
 
-var seed = maphash.MakeSeed()
-
-func hashOf(key string) uint32 { return uint32(maphash.String(seed, key)) }
+func hashOf(key string) uint32 { return rowmap.Hash(key) }
 
 // table finds cached rows by key. A lookup's cost is in its trips to memory, of which this
 // takes two where Go's map takes four; and a row is removed without a look at its key.

@@ -95,7 +95,7 @@ func (c *crowd) send(n int, value string, at time.Duration) error {
 			c.mark = sealed.Marks[inZero]
 			for i, changes := range sealed.Changes {
 				c.write(i, changes)
-				tk.Release(i, commit.Seq)
+				tk.Release(i, commit.Seq, commit.Seq)
 			}
 		}
 	}

@@ -115,9 +115,8 @@ func (t *Task) Due() int64 {
 	return due
 }
 
-// Release says that the backend holds the changes of every commit up to seq in
-// the sub-topology's i-th store.
-func (t *Task) Release(i int, seq uint64) { t.stores[i].Release(seq) }
+// Release is [state.Store.Release] for the sub-topology's i-th store.
+func (t *Task) Release(i int, committed, applied uint64) { t.stores[i].Release(committed, applied) }
 
 // Hear tells the task how far the others are.
 func (t *Task) Hear(news *progress.News) {

@@ -162,6 +162,9 @@ func (w *Workspace) commitBytes() int64 {
 	return w.outbox.Bytes() + dirty
 }
 
+// Cached is the bytes of state that the tasks hold.
+func (w *Workspace) Cached() int64 { return w.cache.Size() }
+
 // Pinned is the bytes of state that wait for [Task.Release].
 func (w *Workspace) Pinned() int64 { return w.cache.Pinned() }
 

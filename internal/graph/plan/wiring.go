@@ -64,9 +64,18 @@ type Traits struct {
 	// Forgetful says that it neither keeps a key nor shows it to the user's code, so that
 	// the key may lie in memory that is used again.
 	Forgetful bool
+	// Writes, if set, says that it does nothing with a table's values but encode them.
+	Writes *Writing
 	// Foresee, if set, may be shown the records that are about to come, as they were read.
 	// It has no effect but on speed.
 	Foresee func([]wire.Record)
+}
+
+// Writing is how a consumer encodes values.
+type Writing struct {
+	Serde any
+	// Encoded may be set to the next value's bytes, by whoever has them already.
+	Encoded []byte
 }
 
 func (w *Wiring) consumers(port any) *consumers {
@@ -91,7 +100,12 @@ func (p *Port[K, V]) AttachWith(w *Wiring, traits Traits, emit flow.Emit[K, V]) 
 // Traits returns those of all a [Port]'s consumers together.
 func (w *Wiring) Traits(port any) Traits {
 	all := w.consumers(port).all
+	var writes *Writing
+	if len(all) == 1 {
+		writes = all[0].Writes
+	}
 	return Traits{
+		Writes:    writes,
 		Blind:     !slices.ContainsFunc(all, func(c consumer) bool { return !c.Blind }),
 		Forgetful: !slices.ContainsFunc(all, func(c consumer) bool { return !c.Forgetful }),
 		Foresee: func(records []wire.Record) {

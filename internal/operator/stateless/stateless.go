@@ -21,7 +21,11 @@ func Step[K2, V2, K, V any](in *plan.Stream[K, V], kind string, hasFunc bool,
 	n.Require(hasFunc, "its function")
 	out := plan.Derive[K2, V2](in, n)
 	n.Wire = func(w *plan.Wiring) error {
-		in.Port.Attach(w, build(w.Node, out.Port.Tail(w)))
+		var traits plan.Traits
+		if !n.Rekeys {
+			traits.Foresee = w.Traits(out.Port).Foresee
+		}
+		in.Port.AttachWith(w, traits, build(w.Node, out.Port.Tail(w)))
 		return nil
 	}
 	return out

@@ -23,6 +23,9 @@ type Rows[K, V any] struct {
 	Rows    *state.Section[V]
 	emit    flow.Emit[K, flow.Change[V]]
 	wantOld bool
+	// lends says that what takes the changes only encodes them, and shared is set if it would do so as the store does.
+	lends  bool
+	shared *plan.Writing
 	// pending has the changed rows. A row's Mark is its index plus one.
 	pending []update[V]
 }
@@ -38,6 +41,11 @@ type update[V any] struct {
 func NewRows[K, V any](w *plan.Wiring, store string, out *plan.Table[K, V]) (*Rows[K, V], error) {
 	t := &Rows[K, V]{Keyed: operator.NewKeyed(w.Node, store, out.Changes.Keys), emit: out.Changes.Port.Emit(w), wantOld: *out.WantOld}
 	t.Values = flow.NewCodec(w.Node, out.Values, t.Changelog, false)
+	writes := w.Traits(out.Changes.Port).Writes
+	// Other serdes cost little, or may depend on the topic.
+	if t.lends = writes != nil; t.lends && writes.Serde == any(serde.JSON[V]()) && writes.Serde == any(out.Values) {
+		t.shared = writes
+	}
 	w.Node.Flush, w.Node.Holding = t.flush, func() bool { return len(t.pending) > 0 }
 	w.Node.Put = t.put
 	var err error
@@ -95,17 +103,13 @@ func (t *Rows[K, V]) flush() error {
 			continue
 		}
 		u.meta.SetTime(u.row.Time)
-		value, err := operator.Snapshot(t.Values, t.Rows, u.row)
-		if err == nil && u.row.Live() {
-			// Encoding now lets an error name the record that caused it.
-			_, err = t.Rows.Bytes(u.row)
-		}
+		c, err := t.change(u)
 		var k K
 		if err == nil {
 			k, err = t.DecodeKey(u.row.Key())
 		}
 		if err == nil {
-			err = t.emit(k, flow.Change[V]{Old: u.old, New: value}, &u.meta)
+			err = t.emit(k, c, &u.meta)
 		}
 		if err != nil {
 			return t.Check(&u.meta, err)
@@ -114,4 +118,22 @@ func (t *Rows[K, V]) flush() error {
 	clear(t.pending)
 	t.pending = t.pending[:0]
 	return nil
+}
+
+func (t *Rows[K, V]) change(u *update[V]) (c flow.Change[V], err error) {
+	if c.Old = u.old; !u.row.Live() {
+		return c, nil
+	}
+	// Encoding now lets an error name the record that caused it.
+	encoded, err := t.Rows.Bytes(u.row)
+	switch {
+	case err != nil:
+	case t.lends:
+		if c.New, err = operator.Loaded(t.Rows, u.row); t.shared != nil {
+			t.shared.Encoded = encoded
+		}
+	default:
+		c.New, err = operator.Snapshot(t.Values, t.Rows, u.row)
+	}
+	return c, err
 }

@@ -30,7 +30,10 @@ func SinkTable[K, V any](in *plan.Table[K, V], topic plan.Topic[K, V]) {
 	n.SinksTable, n.SinkSerdes = true, []storespec.Named{topic.Keys, topic.Values}
 	n.Wire = func(w *plan.Wiring) error {
 		out := newWriter(w, topic)
-		in.Changes.Port.Attach(w, func(k K, c flow.Change[V], m *flow.Meta) error { return out.write(k, c.New.Value, !c.New.Valid, m) })
+		out.Serde = topic.Values
+		in.Changes.Port.AttachWith(w, plan.Traits{Writes: &out.Writing}, func(k K, c flow.Change[V], m *flow.Meta) error {
+			return out.write(k, c.New.Value, !c.New.Valid, m)
+		})
 		return out.aim(topic.Name)
 	}
 }
@@ -86,6 +89,7 @@ type writer[K, V any] struct {
 	content  envelope.Content
 	// combiner is set for one whose consumer can merge.
 	combiner *combiner[V]
+	plan.Writing
 	// scratch has the last record's bytes. It is never nil, so that no bytes are not a null.
 	scratch []byte
 }
@@ -195,7 +199,9 @@ func (w *writer[K, V]) encodeValue(r *wire.Record, v V, null bool, m *flow.Meta)
 		w.content.Null = null
 		b = envelope.Append(b, m, w.content)
 	}
-	if !null {
+	if !null && w.Encoded != nil {
+		b = append(b, w.Encoded...)
+	} else if !null {
 		if b, err = w.values.Append(b, v); err != nil {
 			return fmt.Errorf("encoding the value: %w", err)
 		}

@@ -14,7 +14,8 @@ const leastChanged = 64 << 20
 // budget is Config.Memory, divided.
 type budget struct {
 	backend int64
-	// limits and fetch are for each worker.
+	// limits, state and fetch are for each worker.
+	state  int64
 	limits task.Limits
 	fetch  int
 	// restore is for each one under way. following is held twice by the keeper of standbys.
@@ -22,9 +23,10 @@ type budget struct {
 	globals            int
 }
 
-// budget gives out sixteenths: eight to the backend; one each to fetched records and to
+// budget gives out sixteenths: three to the backend; one each to fetched records and to
 // commits, which are held twice, one being worked on and one on its way; two to restores
-// and standbys; one to global tables if there are any; and the rest to the caches.
+// and standbys; one to global tables if there are any; and the rest to rows, of which
+// up to four may be in the caches.
 func (in *Instance) budget() budget {
 	sixteenth, workers := in.cfg.Memory/16, int64(in.cfg.Workers)
 	// Small batches are slow, so they get more where that is little, or there is no state.
@@ -33,11 +35,12 @@ func (in *Instance) budget() budget {
 		batch = sixteenth / workers
 	}
 	// A fetcher also keeps spare buffers.
-	b := budget{backend: 8 * sixteenth, fetch: int(batch * 2 / 3)}
+	b := budget{backend: 3 * sixteenth, fetch: int(batch * 2 / 3)}
 	cache := 4 * sixteenth
 	if len(in.plan.GlobalTopics()) > 0 {
 		b.globals, cache = int(sixteenth), cache-sixteenth
 	}
+	b.state = (cache + 5*sixteenth) / workers
 	b.limits = task.Limits{Cache: cache / workers, Commit: batch, Changed: max(in.cfg.Memory, leastChanged), Lead: in.cfg.MaxLead}
 	b.restore = int(2 * sixteenth / (local.Restores + local.StandbyRestores + 1))
 	b.following = b.restore / 2

@@ -78,8 +78,8 @@ func (c *call) seize(began time.Time) bool {
 }
 
 // watch returns a source that shows when it is being waited for, so that the disk is not taken for a node.
-func (c *call) watch(source state.Source) state.Source {
-	w := &watchedSource{Source: source, reading: &c.reading}
+func (c *call) watch(source state.Replica) state.Replica {
+	w := &watchedSource{Replica: source, reading: &c.reading}
 	w.relay = func(key, value []byte) bool {
 		w.reading.Store(false)
 		more := w.visit(key, value)
@@ -90,7 +90,7 @@ func (c *call) watch(source state.Source) state.Source {
 }
 
 type watchedSource struct {
-	state.Source
+	state.Replica
 	reading *atomic.Bool
 	// relay calls the visit of the innermost scan. It is made once, so that a scan allocates nothing.
 	relay, visit func(key, value []byte) bool
@@ -99,7 +99,7 @@ type watchedSource struct {
 func (w *watchedSource) Get(key []byte) ([]byte, error) {
 	w.reading.Store(true)
 	defer w.reading.Store(false)
-	return w.Source.Get(key)
+	return w.Replica.Get(key)
 }
 
 func (w *watchedSource) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
@@ -110,5 +110,11 @@ func (w *watchedSource) Scan(from, to []byte, reverse bool, visit func(key, valu
 	}()
 	w.visit = visit
 	w.reading.Store(true)
-	return w.Source.Scan(from, to, reverse, w.relay)
+	return w.Replica.Scan(from, to, reverse, w.relay)
+}
+
+func (w *watchedSource) ScanCommitted(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	w.reading.Store(true)
+	defer w.reading.Store(false)
+	return w.Replica.ScanCommitted(from, to, reverse, visit)
 }

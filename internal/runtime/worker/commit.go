@@ -34,7 +34,7 @@ func (s *run) seal() error {
 	go func() {
 		began := time.Now()
 		err := s.commit(c, slots)
-		done <- outcome{err, c.Bytes, time.Since(began)}
+		done <- outcome{err, c.Seq, c.Bytes, time.Since(began)}
 		s.wake.Raise()
 	}()
 	return nil
@@ -42,6 +42,7 @@ func (s *run) seal() error {
 
 type outcome struct {
 	err   error
+	seq   uint64
 	bytes int64
 	took  time.Duration
 }
@@ -56,6 +57,7 @@ func (s *run) awaitCommit() error {
 	s.size.note(o.bytes, o.took)
 	s.workspace.LimitCommits(s.size.limit(s.cfg.Client.WritesThrottled()))
 	if o.err == nil {
+		s.committed = o.seq
 		s.noteCommit()
 	}
 	return o.err

@@ -31,7 +31,8 @@ type Config struct {
 	// Producer lacks only the worker's own id.
 	Producer txn.Config
 
-	// Limits and FetchBytes are for each worker.
+	// Limits, StateBytes and FetchBytes are for each worker. Its replicas get what its cache leaves of StateBytes.
+	StateBytes     int64
 	Limits         task.Limits
 	FetchBytes     int
 	CommitInterval time.Duration

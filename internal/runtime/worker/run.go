@@ -11,6 +11,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/group"
 	"github.com/kappa/kappa/internal/kafka/txn"
+	"github.com/kappa/kappa/internal/state/changelog"
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/internal/task/progress"
@@ -46,6 +47,8 @@ type run struct {
 	sealedAt, shownAt time.Time
 	waitingOnFlush    bool
 	commitFailed      bool
+	// committed is the number of the last commit that the replicas have.
+	committed uint64
 	// spilledAt is when output was first sent ahead of the commit that is to cover it.
 	spilledAt time.Time
 }
@@ -210,7 +213,7 @@ func (s *run) catchUp(now time.Time) error {
 			continue
 		}
 		for i, r := range sl.state.Replicas {
-			sl.task.Release(i, r.Applied())
+			sl.task.Release(i, s.committed, r.Applied())
 		}
 		if news != s.heard {
 			sl.task.Hear(news)
@@ -218,17 +221,33 @@ func (s *run) catchUp(now time.Time) error {
 	}
 	s.heard = news
 
+	s.makeRoom(now)
+	return nil
+}
+
+// makeRoom has state written out, and the replicas drop rows, as far as memory is short.
+func (s *run) makeRoom(now time.Time) {
 	pinned, cache := s.workspace.Pinned(), s.cfg.Limits.Cache
-	if pinned > cache/2 {
+	pressure := changelog.Trim(s.replicas, s.cfg.StateBytes-min(s.workspace.Cached(), cache))
+	if pinned > cache/2 || pressure >= changelog.Crowded {
 		copies := make([]*local.Copy, len(s.slots))
 		for i, sl := range s.slots {
 			copies[i] = sl.state
 		}
 		local.Hurry(copies...)
 	}
-	s.waitingOnFlush = pinned > cache-cache/8 // the rest is for clean rows
+	s.waitingOnFlush = pinned > cache-cache/8 || pressure == changelog.Full // the last eighth is for clean rows
 	s.monitor.waitOnStorage(s.waitingOnFlush, now)
-	return nil
+}
+
+func (s *run) replicas(yield func(*changelog.Replica) bool) {
+	for _, sl := range s.slots {
+		for i := 0; sl.task != nil && i < len(sl.state.Replicas); i++ {
+			if !yield(sl.state.Replicas[i]) {
+				return
+			}
+		}
+	}
 }
 
 // stepSize is how many records a task handles before the next has its turn.

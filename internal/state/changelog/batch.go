@@ -1,70 +1,35 @@
 package changelog
 
 import (
+	"sort"
 	"sync"
-
-	"github.com/tidwall/btree"
 
 	"github.com/kappa/kappa/internal/state/backend"
 )
 
-// orderedRows is pending rows that a view has put in order. One that others can see never changes.
-type orderedRows = btree.Map[string, pendingRow]
-
-// over returns what p comes to once it has replaced older, and whether that is anything.
-func (p pendingRow) over(older *orderedRows, key string) (_ pendingRow, matters bool) {
-	if old, ok := find(older, key); ok {
-		p.created = old.created
-	}
-	return p, p.row != nil || !p.created
-}
-
-func find(rows *orderedRows, key string) (pendingRow, bool) {
-	if rows == nil {
-		return pendingRow{}, false
-	}
-	return rows.Get(key)
-}
-
 // batch is what one Flush writes. It never changes.
 type batch struct {
-	newer map[string]pendingRow
-	older *orderedRows
-	// changes returns both in order.
+	// changes returns them in order.
 	changes func() []backend.Change
 }
 
-func newBatch(newer map[string]pendingRow, older *orderedRows) *batch {
-	b := &batch{newer: newer, older: older}
-	b.changes = sync.OnceValue(b.sort)
-	return b
-}
-
-func (b *batch) sort() []backend.Change {
-	changes := make([]backend.Change, 0, len(b.newer))
-	for key, p := range b.newer {
-		if _, matters := p.over(b.older, key); matters {
-			changes = append(changes, backend.Change{Key: key, Value: p.row})
-		}
-	}
-	if b.older != nil {
-		b.older.Scan(func(key string, p pendingRow) bool {
-			if _, replaced := b.newer[key]; !replaced {
-				changes = append(changes, backend.Change{Key: key, Value: p.row})
-			}
-			return true
-		})
-	}
-	return sortChanges(changes)
+func newBatch(changes []backend.Change) *batch {
+	return &batch{sync.OnceValue(func() []backend.Change { return sortChanges(changes) })}
 }
 
 // find may be called on nil.
-func (b *batch) find(key string) (pendingRow, bool) {
+func (b *batch) find(key string) (row []byte, found bool) {
 	if b == nil {
-		return pendingRow{}, false
+		return nil, false
 	}
-	if p, ok := b.newer[key]; ok {
-		return p, true
+	changes := b.changes()
+	if i := position(changes, key); i < len(changes) && changes[i].Key == key {
+		return changes[i].Value, true
 	}
-	return find(b.older, key)
+	return nil, false
+}
+
+// position returns that of the first change at or after a key.
+func position(changes []backend.Change, key string) int {
+	return sort.Search(len(changes), func(i int) bool { return changes[i].Key >= key })
 }

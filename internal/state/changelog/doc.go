@@ -11,6 +11,9 @@
 // backend may be ahead of its checkpoint, which is harmless: reading the tail
 // sets those keys again.
 //
+// If the task's cache is too small for its rows, the replica also keeps those that
+// have been written, as far as [Trim] leaves room. They take a fraction of the memory there.
+//
 // # When local state is not trusted
 //
 // A replica is dropped and rebuilt whenever its checkpoint cannot be shown to be a

@@ -3,10 +3,12 @@ package changelog
 import (
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state/backend"
+	"github.com/kappa/kappa/internal/state/rowmap"
 )
 
 // Follow takes the next chunk of a changelog that another instance writes, and holds it in memory
@@ -15,13 +17,15 @@ func (r *Replica) Follow(c kafka.Chunk) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := r.tail
+	defer r.measure()
 	defer func() { r.tails.Add(r.tail - before) }()
 	for i := range c.Records {
 		rec := &c.Records[i]
 		if err := checkRecord(rec); err != nil {
 			return fmt.Errorf("following %s: %w", r.Partition, err)
 		}
-		r.pending[string(rec.Key)] = pendingRow{row: row(rec)}
+		key := unsafe.String(unsafe.SliceData(rec.Key), len(rec.Key))
+		r.put(key, rowmap.Hash(key), row(rec), false)
 		r.tail += int64(len(rec.Key) + len(rec.Value) + pendingOverhead)
 	}
 	r.at.Next = c.Next

@@ -3,6 +3,8 @@ package changelog
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/state/backend"
+	"github.com/kappa/kappa/internal/state/rowmap"
 )
 
 // ErrWriting marks the backend's failure to take a replica's rows.
@@ -30,19 +33,26 @@ type Replica struct {
 
 	// viewing is held for reading during each View, and for writing while Flush takes its batch.
 	viewing sync.RWMutex
-	// ordering is held by the View that is moving rows from pending to ordered.
+	// ordering is held by the View that is bringing ordered up to date.
 	ordering sync.Mutex
 
 	mu sync.Mutex
-	// A key's row is in the first of these that has the key, or else in the shard. Only
-	// pending changes in place. The last three may be nil: see view.go.
-	pending, moving map[string]pendingRow
-	ordered         *orderedRows
-	flushing        *batch
-	// at and seq are where the shard will be once pending is written.
+	// A key's row is in the first of these that has the key, or else in the shard. flushing may be nil.
+	rows     rowmap.Map
+	flushing *batch
+	// keeping says that the task has looked for rows here, so that those which have been written are worth keeping.
+	keeping bool
+	// flushes counts the batches that have been taken.
+	flushes int
+	// ordered is nil unless a view has put the unwritten rows in order, and since has their changes after that.
+	ordered *orderedRows
+	since   []backend.Change
+	// size, unwrittenSize and unwrittenRows are those of rows, for whoever lacks the lock.
+	size, unwrittenSize, unwrittenRows atomic.Int64
+	// at and seq are where the shard will be once the rows are written.
 	at  checkpoint
 	seq uint64
-	// term counts its owners. tail is the bytes that Follow has added to pending, and to tails.
+	// term counts its owners. tail is the bytes that Follow has added to the rows, and to tails.
 	term  int
 	tail  int64
 	tails *atomic.Int64
@@ -50,22 +60,15 @@ type Replica struct {
 	unwritten atomic.Bool
 }
 
-type pendingRow struct {
-	row []byte
-	// created says that nothing beneath this row has one for the key, so that a
-	// delete cancels it and costs nothing.
-	created bool
-}
-
 func newReplica(p wire.Partition, shard backend.Shard, at checkpoint) *Replica {
-	return &Replica{Partition: p, shard: shard, writing: make(chan struct{}, 1), pending: map[string]pendingRow{}, at: at, written: at}
+	return &Replica{Partition: p, shard: shard, writing: make(chan struct{}, 1), at: at, written: at}
 }
 
 // ShardName returns the name of a changelog partition's shard in the backend.
 func ShardName(p wire.Partition) string { return p.String() }
 
-// Source returns what a task reads: all but the commits that it has yet to see applied.
-func (r *Replica) Source() state.Source { return source{r} }
+// Source returns what a task reads.
+func (r *Replica) Source() state.Replica { return source{r} }
 
 // Next returns the changelog offset that the replica has everything before.
 func (r *Replica) Next() int64 { return r.position().Next }
@@ -75,18 +78,38 @@ func (r *Replica) Next() int64 { return r.position().Next }
 func (r *Replica) Apply(changes []state.Change, next int64, seq uint64, now int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range changes {
-		created := c.Created
-		if old, ok := r.pending[c.Key]; ok {
-			created = old.created
+	var hashes [64]uint32
+	for some := range slices.Chunk(changes, len(hashes)) {
+		for i := range some {
+			hashes[i] = rowmap.Hash(some[i].Key)
 		}
-		if created && c.Row == nil {
-			delete(r.pending, c.Key)
-		} else {
-			r.pending[c.Key] = pendingRow{c.Row, created}
+		r.rows.Foresee(hashes[:len(some)])
+		for i, c := range some {
+			r.put(c.Key, hashes[i], c.Row, c.Created)
 		}
 	}
 	r.at.Next, r.at.Time, r.seq = next, now, seq
+	r.measure()
+}
+
+// put may keep its arguments. It is called with the lock held.
+func (r *Replica) put(key string, hash uint32, row []byte, created bool) {
+	if r.rows.Put(key, hash, row, created); r.ordered == nil {
+		return
+	}
+	// Past some point, the next view had better start afresh.
+	if rows, _ := r.rows.Unwritten(); len(r.since) > rows+100 {
+		r.ordered, r.since = nil, nil
+	} else {
+		r.since = append(r.since, backend.Change{Key: strings.Clone(key), Value: row})
+	}
+}
+
+func (r *Replica) measure() {
+	rows, size := r.rows.Unwritten()
+	r.size.Store(int64(r.rows.Size()))
+	r.unwrittenSize.Store(int64(size))
+	r.unwrittenRows.Store(int64(rows))
 }
 
 // Applied returns the number of the last commit that has reached the backend.
@@ -145,8 +168,12 @@ func (r *Replica) takeBatch() taken {
 	defer r.mu.Unlock()
 	t := taken{at: r.at, seq: r.seq, term: r.term, tail: r.tail}
 	if r.tail = 0; r.at != r.written {
-		t.batch = newBatch(r.pending, r.ordered)
-		r.flushing, r.pending, r.ordered = t.batch, make(map[string]pendingRow, len(r.pending)/2), nil
+		t.batch = newBatch(r.rows.Changes(true))
+		if r.flushing, r.ordered, r.since = t.batch, nil, nil; !r.keeping {
+			r.rows = rowmap.Map{}
+		}
+		r.flushes++
+		r.measure()
 	}
 	return t
 }

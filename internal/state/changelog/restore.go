@@ -16,7 +16,7 @@ import (
 	"github.com/kappa/kappa/internal/state/snapshot"
 )
 
-// pendingOverhead estimates what a row costs in the pending map, or in a batch being sorted, besides its bytes.
+// pendingOverhead estimates what a row costs in a batch being sorted, besides its bytes.
 const pendingOverhead = 100
 
 // Restorer brings replicas up to date.

@@ -1,13 +1,11 @@
 package changelog
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/kappa/kappa/internal/kafka"
-	"github.com/kappa/kappa/internal/state"
 )
 
 // A backend that is busy compacting can hold a write up for seconds, so a task that changes
@@ -111,23 +109,4 @@ func (t tail) finish(complete bool) error {
 		return nil
 	}
 	return t.replica.Flush()
-}
-
-// source is a replica as its task reads it. The task's cache has all that the task has
-// committed and the shard lacks, so only what came before the task needs looking for.
-type source struct{ *Replica }
-
-func (s source) Get(key []byte) ([]byte, error) {
-	if !s.unwritten.Load() {
-		return s.shard.Get(key)
-	}
-	row, err := s.Replica.Get(key)
-	return bytes.Clone(row), err
-}
-
-func (s source) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
-	if !s.unwritten.Load() {
-		return s.shard.Scan(from, to, reverse, visit)
-	}
-	return s.View(func(rows state.Source) error { return rows.Scan(from, to, reverse, visit) })
 }

@@ -1,35 +1,49 @@
 package changelog
 
 import (
-	"slices"
-	"strings"
+	"bytes"
+	"unsafe"
+
+	"github.com/tidwall/btree"
 
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/state/backend"
 )
 
-// Get returns a key's committed row, which must not be altered, or nil. It is never older than
-// what an earlier Get or View has shown.
-func (r *Replica) Get(key []byte) ([]byte, error) {
+// Get returns a copy of a key's committed row, or nil. It is never older than what an earlier Get or View has shown.
+func (r *Replica) Get(key []byte) ([]byte, error) { return r.get(key, false) }
+
+// get keeps the row in memory, if that is asked for.
+func (r *Replica) get(key []byte, keep bool) (row []byte, err error) {
+	k := unsafe.String(unsafe.SliceData(key), len(key))
 	r.mu.Lock()
-	p, ok := r.pending[string(key)]
-	if !ok {
-		p, ok = r.moving[string(key)]
-	}
-	v := view{r.ordered, r.flushing, r.shard}
+	row, found := r.rows.Get(k)
+	flushing, flushes := r.flushing, r.flushes
+	r.keeping = r.keeping || keep
 	r.mu.Unlock()
-	if ok {
-		return p.row, nil
+	if found {
+		return row, nil
+	}
+	if row, found = flushing.find(k); found {
+		return bytes.Clone(row), nil
 	}
 	// A flush may overtake this, but only with a later committed row.
-	return v.Get(key)
+	if row, err = r.shard.Get(key); keep && row != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		// Without a flush, such a row would still be in memory.
+		if r.flushes == flushes {
+			r.rows.Keep(k, row)
+			r.size.Store(int64(r.rows.Size()))
+		}
+	}
+	return row, err
 }
 
 // View calls read with the replica as the last Apply or Follow has left it. Its rows must not be altered.
 //
-// Commits go on meanwhile. A scan needs the pending rows in order, so a view takes the whole map,
-// leaving an empty one, and adds it to a copy-on-write tree outside the commits' lock. Each row is
-// thus ordered once, however many views there are, and not at all if there are none.
+// Commits go on meanwhile. A scan needs the unwritten rows in order, so the first view after a flush copies them
+// into a copy-on-write tree, outside the commits' lock. Later views add what has changed since.
 //
 // The shard has no snapshots. The batch that is being written hides its own progress, as the view
 // has all of it, and the next Flush waits for the view. So read must return soon.
@@ -39,33 +53,24 @@ func (r *Replica) View(read func(state.Source) error) error {
 	return read(r.order())
 }
 
+// orderedRows has nil for a delete. One that a view has been given never changes.
+type orderedRows = btree.Map[string, []byte]
+
 func (r *Replica) order() view {
 	r.ordering.Lock()
 	defer r.ordering.Unlock()
 	r.mu.Lock()
-	v, fresh := view{r.ordered, r.flushing, r.shard}, r.pending
-	if len(fresh) == 0 {
-		r.mu.Unlock()
-		return v
+	changes := r.since
+	if r.since = nil; r.ordered == nil {
+		r.ordered, changes = new(orderedRows), r.rows.Changes(false)
+	} else if len(changes) > 0 {
+		r.ordered = r.ordered.Copy()
 	}
-	r.pending, r.moving = map[string]pendingRow{}, fresh
+	v := view{r.ordered, r.flushing, r.shard}
 	r.mu.Unlock()
-
-	if v.ordered == nil {
-		v.ordered = new(orderedRows)
-	} else {
-		v.ordered = v.ordered.Copy()
+	for _, c := range changes {
+		v.ordered.Set(c.Key, c.Value)
 	}
-	for key, p := range fresh {
-		if p, matters := p.over(v.ordered, key); matters {
-			v.ordered.Set(key, p)
-		} else {
-			v.ordered.Delete(key)
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.ordered, r.moving = v.ordered, nil
 	return v
 }
 
@@ -77,11 +82,11 @@ type view struct {
 }
 
 func (v view) Get(key []byte) ([]byte, error) {
-	if p, ok := find(v.ordered, string(key)); ok {
-		return p.row, nil
+	if row, ok := v.ordered.Get(string(key)); ok {
+		return row, nil
 	}
-	if p, ok := v.flushing.find(string(key)); ok {
-		return p.row, nil
+	if row, ok := v.flushing.find(string(key)); ok {
+		return row, nil
 	}
 	return v.shard.Get(key)
 }
@@ -95,10 +100,7 @@ func (v view) Scan(from, to []byte, reverse bool, visit func(key, value []byte) 
 	if v.flushing != nil {
 		scan = b.overlay(b.inSlice(v.flushing.changes()), scan)
 	}
-	if v.ordered != nil {
-		scan = b.overlay(b.inTree(v.ordered), scan)
-	}
-	return scan(visit)
+	return b.overlay(b.inTree(v.ordered), scan)(visit)
 }
 
 type (
@@ -142,14 +144,10 @@ func (b bounds) overlay(next cursor, below func(visitor) error) func(visitor) er
 }
 
 func (b bounds) inSlice(changes []backend.Change) cursor {
-	index := func(key []byte) int {
-		i, _ := slices.BinarySearchFunc(changes, string(key), func(c backend.Change, key string) int { return strings.Compare(c.Key, key) })
-		return i
-	}
 	if b.to != nil {
-		changes = changes[:index(b.to)]
+		changes = changes[:position(changes, string(b.to))]
 	}
-	changes = changes[index(b.from):]
+	changes = changes[position(changes, string(b.from)):]
 	return func() (c backend.Change, ok bool) {
 		switch last := len(changes) - 1; {
 		case last < 0:
@@ -179,7 +177,7 @@ func (b bounds) inTree(rows *orderedRows) cursor {
 		if !valid || it.Key() < string(b.from) || b.to != nil && it.Key() >= string(b.to) {
 			return c, false
 		}
-		c = backend.Change{Key: it.Key(), Value: it.Value().row}
+		c = backend.Change{Key: it.Key(), Value: it.Value()}
 		valid = step()
 		return c, true
 	}

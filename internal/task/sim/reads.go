@@ -1,7 +1,5 @@
 package sim
 
-import "github.com/kappa/kappa/internal/state"
-
 // RowsRead returns how many rows tasks have asked their backends for, or passed in a scan of one.
 // tag is the first byte of their keys, or empty for all.
 func (c *Cluster) RowsRead(tag string) (total int) {
@@ -26,17 +24,17 @@ func (r *readCounts) add(key []byte) {
 
 // countedSource counts each row that is read.
 type countedSource struct {
-	source state.Source
+	*storePartition
 	counts *readCounts
 }
 
 func (s countedSource) Get(key []byte) ([]byte, error) {
 	s.counts.add(key)
-	return s.source.Get(key)
+	return s.get(key)
 }
 
 func (s countedSource) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
-	return s.source.Scan(from, to, reverse, func(key, value []byte) bool {
+	return s.shard.Scan(from, to, reverse, func(key, value []byte) bool {
 		s.counts.add(key)
 		return visit(key, value)
 	})

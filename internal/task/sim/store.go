@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -39,6 +40,28 @@ func (s *storePartition) apply(n int) error {
 	s.applied += n
 	return s.shard.Write(changes, nil)
 }
+
+// get sees the changes that the shard has yet to be given.
+func (s *storePartition) get(key []byte) ([]byte, error) {
+	for _, c := range slices.Backward(s.changelog[s.applied:]) {
+		if c.Key == string(key) {
+			return bytes.Clone(c.Row), nil
+		}
+	}
+	return s.shard.Get(key)
+}
+
+// ScanCommitted is that of a [state.Replica].
+func (s *storePartition) ScanCommitted(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	whole := storePartition{changelog: s.changelog}
+	if err := whole.restore(); err != nil {
+		return err
+	}
+	return whole.shard.Scan(from, to, reverse, visit)
+}
+
+// Foresee is that of a [state.Replica].
+func (*storePartition) Foresee([]uint32) {}
 
 // compact returns the last change of each key, in key order.
 func compact(changelog []state.Change) []backend.Change {

@@ -89,7 +89,7 @@ func (w *Worker) open(id plan.TaskID) (*task.Task, error) {
 		if err := s.restore(); err != nil {
 			return nil, err
 		}
-		cfg.Sources = append(cfg.Sources, countedSource{s.shard, &c.rowsRead})
+		cfg.Sources = append(cfg.Sources, countedSource{s, &c.rowsRead})
 	}
 	return w.space.Open(cfg, c.now)
 }
@@ -193,6 +193,11 @@ func (w *Worker) Commit() bool {
 		return false
 	}
 	w.cluster.commit(w.sealed[0])
+	for _, sealed := range w.sealed[0].Tasks {
+		for i := range sealed.Changes {
+			w.task(sealed.ID).Release(i, w.sealed[0].Seq, 0)
+		}
+	}
 	w.sealed, w.unwritten = w.sealed[1:], append(w.unwritten, w.sealed[0])
 	return true
 }
@@ -207,7 +212,7 @@ func (w *Worker) Flush(n int) error {
 				if err := s.apply(len(sealed.Changes[i])); err != nil {
 					return w.check(err)
 				}
-				w.task(sealed.ID).Release(i, commit.Seq)
+				w.task(sealed.ID).Release(i, commit.Seq, commit.Seq)
 			}
 		}
 	}

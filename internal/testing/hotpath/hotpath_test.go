@@ -166,7 +166,7 @@ func (r *rig) commit() {
 	r.written += len(c.Output.Batches)
 	c.Output.Recycle()
 	for i := range r.stores {
-		r.task.Release(i, c.Seq)
+		r.task.Release(i, c.Seq, c.Seq)
 	}
 }
 
