@@ -45,6 +45,7 @@ var hotSteps = map[string]func(numberStream){
 	"count-distinct-in-a-session": func(s numberStream) {
 		kstream.CountDistinct(kstream.GroupByKey(s).Window(window.Session(time.Second, 0)), "s", serde.Int64(), same)
 	},
+	"sliding-count": func(s numberStream) { kstream.GroupByKey(s).Window(window.Sliding(time.Second)).Count("s") },
 	"top-n": func(s numberStream) {
 		// Each row is set twice, and falls the second time.
 		rows := kstream.ToTable(kstream.KeyBy(s, serde.Int64(), func(_ string, n int64) int64 { return n / 2 }), "rows")

@@ -147,12 +147,16 @@ func (s *session) query(ctx context.Context, e entry, row *report.Row) error {
 			}
 		}()
 		if !c.JVM {
-			q.Result = nil
+			q.Result, q.MostCPU = nil, 0
 		} else if err := s.arena.Warm(ctx, p, q, warmUp); err != nil {
 			return nil, err
 		}
 		if run, err = s.arena.Query(ctx, p, q, int64(e.records)); err == nil && q.Result.Len() == 0 {
 			err = errors.New("the query has no results")
+		}
+		if rate := run[report.PerCPU]; c.JVM && rate > 0 {
+			// A later peer that takes much longer cannot be the best.
+			q.MostCPU = time.Duration(1.5 * float64(e.records) / rate * float64(time.Second))
 		}
 		return run, err
 	})

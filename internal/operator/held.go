@@ -63,15 +63,6 @@ type Holder[V any] struct {
 	last, Scratch []byte
 }
 
-// add stores a record under stem and the first free serial number. It returns the row's key,
-// valid until the next call, or nil if the record goes no further.
-func (h *Holder[V]) add(n *flow.Node, stem []byte, r Held[V], m *flow.Meta) (key []byte, err error) {
-	if err := h.Encode(r); err != nil {
-		return nil, n.Reject(m, err)
-	}
-	return h.AddEncoded(n, stem, h.Scratch, m)
-}
-
 // Encode leaves the record's bytes in scratch.
 func (h *Holder[V]) Encode(r Held[V]) (err error) {
 	if h.Scratch, err = h.Append(h.Scratch[:0], r); err != nil {

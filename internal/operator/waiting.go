@@ -1,20 +1,19 @@
 package operator
 
 import (
+	"fmt"
+
+	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/state"
 )
-
-// tagWaiting is followed by a record's time, its source, its sized key and a serial number.
-// The value is the [Held] record.
-const tagWaiting = "o"
 
 // Waiting is records that leave by event time, then by source position.
 type Waiting[K, V any] struct {
 	*Keyed[K]
 	holder Holder[V]
-	Queue  *state.Queue[Held[V]]
-	rest   []byte
+	queue  waitingQueue
+	stem   []byte
 	// key, value and meta are those of the record being released.
 	key    K
 	value  V
@@ -25,12 +24,11 @@ type Waiting[K, V any] struct {
 // NewWaiting opens the waiting records in a node's store.
 func NewWaiting[K, V any](o *Keyed[K], values *flow.Codec[V]) (*Waiting[K, V], error) {
 	w := &Waiting[K, V]{Keyed: o, holder: Holder[V]{Values: values}}
-	queue, err := state.NewQueue[Held[V]](o.Store, tagWaiting, &w.holder)
-	w.Queue, w.holder.Rows = queue, queue.Rows
+	o.Node.Forget = func(key flow.Forgotten, _ int64) error { return w.queue.forget(key) }
 	w.stored = flow.Stored{Meta: &w.meta, Encode: func() ([]byte, []byte, error) {
 		return EncodeStored(o.Keys, values, w.key, w.value, &w.meta)
 	}}
-	return w, err
+	return w, w.queue.init(o.Store)
 }
 
 // Add stores a record until its release.
@@ -42,37 +40,50 @@ func (w *Waiting[K, V]) Add(k K, v V, m *flow.Meta) (err error) {
 			return w.Node.Reject(m, err)
 		}
 	}
-	w.rest = state.AppendSized(AppendSource(w.rest[:0], m.Source), w.scratch)
-	key, err := w.holder.add(w.Node, w.Queue.Key(m.Time, w.rest), r, m)
-	if key != nil {
-		w.Queue.Added(key)
+	if err := w.holder.Encode(r); err != nil {
+		return w.Node.Reject(m, err)
 	}
-	return err
+	w.stem = state.AppendSized(AppendSource(state.AppendTime(append(w.stem[:0], tagWaiting...), m.Time), m.Source), w.scratch)
+	if err := w.queue.add(w.stem, w.holder.Scratch); err != nil {
+		return w.Node.Reject(m, err)
+	}
+	return nil
+}
+
+// Empty reports that no record waits.
+func (w *Waiting[K, V]) Empty() (bool, error) {
+	next, err := w.queue.next(eventtime.Unknown)
+	return next == eventtime.End, err
 }
 
 // Release hands over the records whose time is before t, until the task is full. It returns
 // the time of the next, or End. handle may alter the metadata.
 func (w *Waiting[K, V]) Release(t int64, handle flow.Emit[K, V]) (next int64, err error) {
 	for {
-		if next, err = w.Queue.Next(); err != nil || next >= t || w.Node.Task.Full() {
+		if w.Node.Task.Full() {
+			t = eventtime.Unknown
+		}
+		if next, err = w.queue.next(t); err != nil || next >= t {
 			return next, err
 		}
-		head, _ := w.Queue.Head() // known since Next
-		if err := w.Queue.Rows.Load(head); err != nil {
+		waiting, err := w.queue.pop()
+		if err != nil {
 			return 0, err
 		}
-		r := head.Value
-		time, rest := w.Queue.Pop()
-		w.meta = r.Meta(time, rest)
+		r, err := w.holder.Decode(waiting.Held)
+		if err != nil {
+			return 0, fmt.Errorf("decoding the stored value of key %.64q: %w", waiting.key(), err)
+		}
+		w.meta = r.Meta(next, string(waiting.Stem[stemKeyAt-SourceSize:stemKeyAt]))
 		k, _ := w.Keys.Null()
 		if !r.nullKey {
-			if k, err = w.DecodeKey(rest[SourceSize+2 : len(rest)-SerialSize]); err != nil {
+			if k, err = w.Keys.Decode(waiting.key()); err != nil {
 				return 0, w.Check(&w.meta, err)
 			}
 		}
 		w.key, w.value = k, r.Value
 		outer := w.Node.Task.Recall(&w.stored)
-		err := handle(k, r.Value, &w.meta)
+		err = handle(k, r.Value, &w.meta)
 		if w.Node.Task.Recall(outer); err != nil {
 			return 0, err
 		}

@@ -52,6 +52,7 @@ type Store struct {
 	committed, applied uint64
 	writes             uint64
 	borrowed           int64
+	beforeSeal         func() error
 	// journal is nil unless changes are tracked. rewrites rises when rows change behind their operator's back.
 	journal  *journal
 	rewrites uint64
@@ -79,6 +80,9 @@ func (s *Store) CheckRoom() error {
 	return nil
 }
 
+// BeforeSeal has each Seal begin with a call of settle, which makes the changes that [Store.NoteWrite] has counted.
+func (s *Store) BeforeSeal(settle func() error) { s.beforeSeal = settle }
+
 // MaxRow is the most that a row's key and value may take.
 func (s *Store) MaxRow() int { return s.maxRow }
 
@@ -95,6 +99,11 @@ func (s *Store) Overdrawn() bool { return s.Credit() < -s.cache.limit/16 }
 // Seal returns what changed since the last call, as commit number seq. Numbers
 // start at 1 and rise.
 func (s *Store) Seal(seq uint64) (changes []Change, err error) {
+	if s.beforeSeal != nil {
+		if err := s.beforeSeal(); err != nil {
+			return nil, err
+		}
+	}
 	for _, sec := range s.sections {
 		if changes, err = sec.seal(seq, changes); err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -99,9 +98,9 @@ func (t *Task) putRow(store int, rowKey, value []byte, time int64) error {
 }
 
 func (t *Task) deleteKey(store int, q *request.Request, key []byte) (err error) {
-	spec, s := t.sub.Stores[store], t.stores[store]
+	spec, s, forgotten := t.sub.Stores[store], t.stores[store], flow.Forgotten{Key: key, Suffix: q.Suffix}
 	if n := t.owner(spec); n.Forget != nil {
-		if err := n.Forget(key, q.Time); err != nil {
+		if err := n.Forget(forgotten, q.Time); err != nil {
 			return err
 		}
 	}
@@ -109,7 +108,7 @@ func (t *Task) deleteKey(store int, q *request.Request, key []byte) (err error) 
 	if spec.KeyLayout != rowkey.Plain || q.Suffix > 0 {
 		rows, err = s.Select(func(row []byte) bool {
 			own, ok := spec.KeyLayout.Key(row)
-			return ok && len(own) == len(key)+q.Suffix && bytes.HasPrefix(own, key)
+			return ok && forgotten.Is(own)
 		})
 	}
 	for _, row := range slices.Sorted(maps.Keys(rows)) {

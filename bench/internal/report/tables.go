@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -72,7 +73,7 @@ func Tables(rows []Row) string {
 	speed := func(r Row) [][]string {
 		var peers []string
 		for _, p := range r.Peers {
-			peers = append(peers, spread(values(p.Runs, PerCPU))+" "+setting(p.Name))
+			peers = append(peers, cmp.Or(spread(values(p.Runs, PerCPU)), "far slower")+" "+setting(p.Name))
 		}
 		memory := spread(values(r.Ours, Memory))
 		if r.tooLarge() {

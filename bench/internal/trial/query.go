@@ -20,7 +20,11 @@ type Query struct {
 	Tallied bool
 	Quiet   time.Duration
 	Result  *reference.Result
+	// MostCPU, unless 0, is the time at which a contender is stopped, and has no figures.
+	MostCPU time.Duration
 }
+
+var errOutrun = errors.New("the contender has used up its time")
 
 // rows is a tally of a query's output.
 type rows struct {
@@ -53,7 +57,10 @@ func (a *Arena) Query(ctx context.Context, p *child.Process, q *Query, events in
 			}
 			samples, stop := a.watch(ctx, p, j)
 			defer func() { err = errors.Join(err, stop()) }()
-			last, err := a.conclude(ctx, p, j, q, samples)
+			last, err := a.conclude(ctx, p, j, q, first, samples)
+			if errors.Is(err, errOutrun) {
+				return p.Stop()
+			}
 			if err == nil {
 				run = a.figures(first, last, events)
 			}
@@ -64,10 +71,10 @@ func (a *Arena) Query(ctx context.Context, p *child.Process, q *Query, events in
 }
 
 // conclude reads no output while the process is busy, since that would slow it down.
-func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Query, samples <-chan sample) (last sample, err error) {
+func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Query, first sample, samples <-chan sample) (last sample, err error) {
 	got := &rows{reference.Rows{Tallied: q.Tallied}, q.Result}
 	if q.Result != nil {
-		if err := awaitIdle(ctx, p, j.Commit); err != nil {
+		if err := awaitIdle(ctx, p, j.Commit, first.cpu+cmp.Or(q.MostCPU, limit)); err != nil {
 			return last, err
 		}
 		return a.settle(ctx, p, a.output(j, got), samples)
@@ -93,12 +100,14 @@ func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Qu
 	return last, err
 }
 
-// awaitIdle waits until a process has used under a quarter of a core for a while.
-func awaitIdle(ctx context.Context, p *child.Process, d time.Duration) error {
+// awaitIdle waits until a process has used under a quarter of a core for a while, or has used too much in all.
+func awaitIdle(ctx context.Context, p *child.Process, d, most time.Duration) error {
 	for before := -d; ; {
 		used, err := child.CPU(p.PID())
 		if err != nil || used-before < d/4 {
 			return err
+		} else if used > most {
+			return errOutrun
 		}
 		if before, err = used, cluster.Sleep(ctx, d); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"sync/atomic"
 	"time"
@@ -138,11 +139,22 @@ type Node struct {
 	// value deletes the row. It leaves to the task those that it does not handle.
 	Put func(rowKey, value []byte, time int64) (handled bool, err error)
 	// Forget, if set, is called before all rows of one of the user's keys are deleted from any of its stores.
-	Forget func(key []byte, time int64) error
+	Forget func(key Forgotten, time int64) error
 	// Close ends what the operator has started, and waits for it.
 	Close func()
 
 	shared map[any]any
+}
+
+// Forgotten is one of the user's keys, which in a store may be followed by so many bytes of a window.
+type Forgotten struct {
+	Key    []byte
+	Suffix int
+}
+
+// Is reports whether a key in the store is that one.
+func (f Forgotten) Is(key []byte) bool {
+	return len(key) == len(f.Key)+f.Suffix && bytes.HasPrefix(key, f.Key)
 }
 
 // Enter shows that the node is running. The task and the ports call it, so an operator has to

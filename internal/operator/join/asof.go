@@ -129,9 +129,9 @@ func (o *asOf[K, V, R, Out]) record(k K, v V, m *flow.Meta) error {
 	}
 	if m.Time < o.complete {
 		// It need not wait, unless others do: they may be earlier records of its key.
-		if head, err := o.waiting.Queue.Head(); err != nil {
+		if empty, err := o.waiting.Empty(); err != nil {
 			return o.Check(m, err)
-		} else if head == nil {
+		} else if empty {
 			return o.join(k, v, m)
 		}
 	}

@@ -121,8 +121,8 @@ func Streams[K, L, R, Out any](left *plan.Stream[K, L], right *plan.Stream[K, R]
 			o.shared.Close(o.queue)
 			return errors.Join(l.blocks.close(), r.blocks.close())
 		}
-		w.Node.Forget = func(key []byte, _ int64) error {
-			return errors.Join(w.Node.Flush(), l.blocks.forget(string(key)), r.blocks.forget(string(key)), forgetExpiries(o.queue, string(key)))
+		w.Node.Forget = func(key flow.Forgotten, _ int64) error {
+			return errors.Join(w.Node.Flush(), l.blocks.forget(key), r.blocks.forget(key), forgetExpiries(o.queue, key))
 		}
 		var err error
 		o.queue, err = state.NewQueue(o.Store, tagUnmatchable, state.Text{})

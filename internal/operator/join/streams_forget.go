@@ -1,6 +1,7 @@
 package join
 
 import (
+	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/rowkey"
 	"github.com/kappa/kappa/internal/operator"
 	"github.com/kappa/kappa/internal/state"
@@ -9,13 +10,13 @@ import (
 // This file takes a key out of the rows that it shares with others. The task deletes its own.
 
 // ofKey reports whether the key of a record's row is one of the user's key's.
-func ofKey(rowKey []byte, key string) bool {
+func ofKey(rowKey []byte, key flow.Forgotten) bool {
 	own, _ := rowkey.StreamJoin.Key(rowKey)
-	return string(own) == key
+	return key.Is(own)
 }
 
 // forget follows [blocks.close]. It may be called on nil.
-func (l *blocks) forget(key string) error {
+func (l *blocks) forget(key flow.Forgotten) error {
 	if l == nil {
 		return nil
 	}
@@ -39,7 +40,7 @@ func (l *blocks) forget(key string) error {
 }
 
 // forgetExpiries follows [operator.Expiries.Close].
-func forgetExpiries(queue *state.Queue[string], key string) error {
+func forgetExpiries(queue *state.Queue[string], key flow.Forgotten) error {
 	for row, err := range queue.Rows.Scan("", "", false) {
 		if err == nil {
 			err = queue.Rows.Load(row)

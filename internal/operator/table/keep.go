@@ -177,8 +177,8 @@ func takeRequests[K, V any](n *flow.Node, keys serde.Serde[K], values serde.Serd
 		n.Put = change
 		return
 	}
-	n.Forget = func(key []byte, time int64) error {
-		_, err := change(key, nil, time)
+	n.Forget = func(key flow.Forgotten, time int64) error {
+		_, err := change(key.Key, nil, time)
 		return err
 	}
 }

@@ -16,6 +16,7 @@ func resultsView[K, A any](n *flow.Node, store string, spec *span.Spec, innerKey
 	inner, keys := operator.CodecFor(n, store, innerKeys, true), operator.CodecFor(n, store, table.Changes.Keys, true)
 	values, nulls := operator.CodecFor(n, store, operator.KeepingNulls(table.Values), false), operator.NullsOf(table.Values)
 	rows, err := operator.Section(n, store, tagResult, values)
+	*lookedUp(n, rows) = true
 	value := func(row *state.Row[A]) (serde.Optional[A], error) {
 		v, err := operator.Snapshot(values, rows, row)
 		v.Valid = v.Valid && !nulls.Is(v.Value)

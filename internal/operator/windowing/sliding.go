@@ -23,7 +23,7 @@ const (
 // that ends at t, and, unless that would be empty, one that starts at t+1.
 //
 // A record is added to the windows that contain it. A window that is new starts
-// from the panes within it.
+// from the panes within it. A busy key's windows are instead worked out together: see sliding_busy.go.
 type sliding[K, V, A any] struct {
 	windower[K, V, A]
 	panes   *state.Section[A]
@@ -31,6 +31,10 @@ type sliding[K, V, A any] struct {
 	paneKey []byte
 	near    []pane[A]
 	starts  []int64
+	// busy has the keys that have had records in many windows since the watermark last came.
+	busy map[string]*busyKey
+	// lookedUp says that another step reads the windows as records come.
+	lookedUp *bool
 }
 
 type pane[A any] struct {
@@ -39,8 +43,14 @@ type pane[A any] struct {
 }
 
 func newSliding[K, V, A any](base windower[K, V, A]) (_ flow.Emit[K, V], err error) {
-	o := &sliding[K, V, A]{windower: base}
+	o := &sliding[K, V, A]{windower: base, busy: map[string]*busyKey{}, lookedUp: lookedUp(base.out.Node, base.out.rows)}
 	o.out.Node.Advance = o.advancePanes
+	o.out.Node.Flush = func() error {
+		if err := o.catchUp(); err != nil {
+			return err
+		}
+		return o.out.flush()
+	}
 	if o.queue, err = state.NewQueue(o.out.Store, tagPaneQueue, state.Nothing{}); err == nil {
 		o.panes, err = state.NewSection(o.out.Store, tagPane, o.out.values)
 	}
@@ -74,9 +84,14 @@ func (o *sliding[K, V, A]) update(key []byte, v V, m *flow.Meta) error {
 	if err := o.fold.AddTo(o.panes, own, v, m); err != nil {
 		return err
 	}
-	if err := o.gather(key, t); err != nil {
+	if o.putOff(key, t) {
+		return nil
+	}
+	if err := o.gather(key, t, t); err != nil {
 		return err
 	}
+	o.findStarts(t)
+	o.noteBusy(key)
 	for _, start := range o.starts {
 		row, err := o.out.edit(key, o.out.spec.From(start))
 		switch {
@@ -105,28 +120,35 @@ func (o *sliding[K, V, A]) update(key []byte, v V, m *flow.Meta) error {
 	return o.seed(row, after)
 }
 
-// gather finds the panes around t, and the starts of the windows that contain it.
-func (o *sliding[K, V, A]) gather(key []byte, t int64) error {
+// gather finds the panes that bear on the windows of the instants from first to last.
+func (o *sliding[K, V, A]) gather(key []byte, first, last int64) error {
 	size := o.out.spec.Size
 	clear(o.near)
-	o.near, o.starts = o.near[:0], o.starts[:0]
-	from := string(o.locate(key, t-size-1))
-	for row, err := range o.panes.Scan(from, string(o.locate(key, t+size+2)), false) {
+	o.near = o.near[:0]
+	from := string(o.locate(key, first-size-1))
+	for row, err := range o.panes.Scan(from, string(o.locate(key, last+size+2)), false) {
 		if err != nil {
 			return err
 		}
-		p := state.TimeAt(row.Key(), len(from)-8)
-		o.near = append(o.near, pane[A]{p, row})
+		o.near = append(o.near, pane[A]{state.TimeAt(row.Key(), len(from)-8), row})
+	}
+	return nil
+}
+
+// findStarts finds those of the windows that contain t.
+func (o *sliding[K, V, A]) findStarts(t int64) {
+	size := o.out.spec.Size
+	o.starts = o.starts[:0]
+	for _, p := range o.near {
 		switch {
-		case p < t:
-			o.starts = append(o.starts, p+1)
-		case p <= t+size:
-			o.starts = append(o.starts, max(0, p-size))
+		case p.time < t:
+			o.starts = append(o.starts, p.time+1)
+		case p.time <= t+size:
+			o.starts = append(o.starts, max(0, p.time-size))
 		}
 	}
 	slices.Sort(o.starts)
 	o.starts = slices.Compact(o.starts)
-	return nil
 }
 
 func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
@@ -147,6 +169,9 @@ func (o *sliding[K, V, A]) seed(row *state.Row[A], s span.Span) error {
 
 // advancePanes also removes the panes that no open window contains or starts after.
 func (o *sliding[K, V, A]) advancePanes(watermark int64) (out int64, done bool, err error) {
+	if err := o.catchUp(); err != nil {
+		return 0, false, err
+	}
 	if out, done, err = o.out.advance(watermark); !done || err != nil {
 		return out, done, err
 	}

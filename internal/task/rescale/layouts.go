@@ -34,6 +34,8 @@ func (m *mover) layout() (visit func(alike []Row) error, end func() error) {
 		t := &taskRankings{mover: m, closed: m.closedTimes(m.Internal), tasks: map[int64][]int32{}, parts: map[taskWindow]bool{}}
 		byTag['c'], byTag['p'], byTag['w'], byTag['r'] = (&cursors{mover: m}).merge, m.one(t.part), t.window, func([]Row) error { return nil }
 		end = func() error { return m.putEverywhere([]byte("r"), []byte{}, 0) }
+	case rowkey.Order, rowkey.AsOf:
+		byTag['o'], byTag['t'] = each(m.waiting), m.ticket
 	case rowkey.Suppress:
 		byTag['x'] = m.one(m.release)
 	case rowkey.StreamJoin:
@@ -129,6 +131,31 @@ func (m *mover) release(row Row) error {
 		copy(row.Key[9:], state.AppendTime(nil, eventtime.Unknown))
 	}
 	return m.move(row)
+}
+
+// waiting splits a row of records that wait for their time among their tasks.
+func (m *mover) waiting(row Row) error {
+	records, err := operator.WaitingRecords(row.Key, row.Value)
+	if err != nil {
+		return m.damaged(row.Key)
+	}
+	parts := map[int32]*Row{}
+	for _, r := range records {
+		p, err := m.ofRow(r.Stem)
+		if err != nil {
+			return err
+		}
+		if parts[p] == nil {
+			parts[p] = &Row{Key: r.Stem, Time: r.Time()}
+		}
+		parts[p].Value = operator.AppendWaiting(parts[p].Value, r)
+	}
+	for _, p := range slices.Sorted(maps.Keys(parts)) {
+		if err := m.put(p, parts[p].Key, parts[p].Value, parts[p].Time); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // blocks returns what splits a block of a stream join's records among their tasks.

@@ -113,6 +113,22 @@ func (s *Store) Entries(key, value []byte, time int64) []Entry {
 		}
 		return all
 	}
+	if s.Layout != rowkey.Order && s.Layout != rowkey.AsOf || !bytes.HasPrefix(key, []byte("o")) {
+		return s.entries(key, value, time)
+	}
+	records, err := operator.WaitingRecords(key, value)
+	if err != nil {
+		return []Entry{{Kind: Index, Time: time, Value: value}}
+	}
+	var all []Entry
+	for _, r := range records {
+		all = append(all, s.entries(r.Stem, r.Held, r.Time())...)
+	}
+	return all
+}
+
+// entries is Entries for a row of no more than one key.
+func (s *Store) entries(key, value []byte, time int64) []Entry {
 	e := Entry{Kind: Index, Time: time, Value: value}
 	own, keyed := s.Layout.Key(key)
 	if s.Layout == rowkey.EveryTask {
