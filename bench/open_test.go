@@ -196,7 +196,7 @@ func (w *loneWorker) commit() {
 			r.Apply(changes, r.Next()+int64(len(changelog.Records(changes, w.now))), c.Seq, w.now)
 		}
 	}
-	if c.Seq%commitsPerWrite == 0 || w.workspace.Pinned() > w.limits.Cache/2 {
+	if c.Seq%commitsPerWrite == 0 || w.workspace.Cache().Pinned() > w.limits.Cache/2 {
 		for i, r := range w.replicas {
 			require.NoError(w.b, r.Flush())
 			w.task.Release(i, c.Seq, r.Applied())

@@ -138,7 +138,7 @@ var suite = slices.Concat([]entry{
 func queries() (all []entry) {
 	for _, q := range nexmark.Queries {
 		e := entry{
-			name: q.Name, title: q.Name + ", " + q.Title, peers: []jvm.Peer{jvm.FlinkHeap, jvm.FlinkRocksDB}, records: 1_000_000,
+			name: q.Name, title: q.Name + ", " + q.Title, peers: []jvm.Peer{jvm.FlinkHeap, jvm.FlinkRocksDB}, records: q.Events(),
 			nexmark: true, targets: targets{report.PerCPU: 1.5}, run: (*session).query,
 		}
 		if q.Stateless {

@@ -33,7 +33,7 @@ func ProcessValues[K, V, V2 any](s Stream[K, V], name string,
 }
 
 // ProcessTable is [ProcessValues] with a table as its output, in a store of the given name. set gives the key being
-// handled a new row, or deletes its row if the value is not valid.
+// handled a new row, or deletes its row if the value is not valid. As an aggregate does, the table emits a key's change once per commit.
 func ProcessTable[K, V, R any](s Stream[K, V], name string, values serde.Serde[R],
 	build func(ctx processor.Context, set func(serde.Optional[R]) error) processor.Func[K, V], uses ...processor.Resource,
 ) ktable.Table[K, R] {

@@ -64,7 +64,7 @@ func (p Pattern[V]) changeLast(change func(*match.Step[V])) Pattern[V] {
 	return p
 }
 
-// If gives the last step a further condition, which also sees the records taken so far. It must not keep those.
+// If gives the last step a further condition, which also sees the records taken so far. It must neither keep nor alter those.
 func (p Pattern[V]) If(holds func(v V, before Match[V]) bool) Pattern[V] {
 	if holds == nil {
 		return p.with(errors.New("the condition given to If is nil"))

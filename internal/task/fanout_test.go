@@ -87,7 +87,7 @@ func (c *crowd) send(n int, value string, at time.Duration) error {
 		if _, err := tk.Step(now, n); err != nil {
 			return err
 		}
-		c.pinned = max(c.pinned, w.Pinned())
+		c.pinned = max(c.pinned, w.Cache().Pinned())
 		commit, err := w.Seal(now)
 		require.NoError(c.t, err)
 		_ = c.collect(commit.Output.Batches) // only a spill fails

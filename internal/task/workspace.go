@@ -162,11 +162,8 @@ func (w *Workspace) commitBytes() int64 {
 	return w.outbox.Bytes() + dirty
 }
 
-// Cached is the bytes of state that the tasks hold.
-func (w *Workspace) Cached() int64 { return w.cache.Size() }
-
-// Pinned is the bytes of state that wait for [Task.Release].
-func (w *Workspace) Pinned() int64 { return w.cache.Pinned() }
+// Cache returns the one that the tasks share. Its pinned rows wait for [Task.Release].
+func (w *Workspace) Cache() *state.Cache { return w.cache }
 
 // Changed reports whether there is anything to commit.
 func (w *Workspace) Changed() bool {

@@ -69,7 +69,7 @@ func (b backend) Open(env store.Environment) (store.Database, error) {
 }
 
 func defaultPoolSize(memory int64, cores int) int {
-	return max(1, min(4, cores/2, int(memory/(128<<20))))
+	return max(1, min(4, cores/2, int(memory/(64<<20))))
 }
 
 const (
@@ -86,10 +86,10 @@ func tune(memory int64) badger.Options {
 	o := badger.DefaultOptions("")
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.ValueThreshold, o.ValueLogFileSize = 512, 8<<20
-	o.MemTableSize = min(max(memory/64, minMemTable), maxMemTable)
+	o.MemTableSize = min(max(memory/16, minMemTable), maxMemTable)
 	o.NumMemtables = 1 // Counts only those queued for flushing.
 	o.BaseTableSize, o.TableSizeMultiplier = 1<<20, 1
-	o.BaseLevelSize = o.MemTableSize * 16
+	o.BaseLevelSize = o.MemTableSize * 2
 	// Four tables that wait in level 0 are merged there, in a buffer of 256 MiB that Badger then keeps.
 	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 1, 3
 	o.NumCompactors = 2 // The fewest allowed. Each wakes 20 times a second.

@@ -40,14 +40,21 @@ func (s *shard) planMerge() {
 		}
 		busy = max(busy, i+1)
 	}
-	from, ok := packed.Plan(state.runs, busy, s.reads.Load() >= manyReads)
+	use := packed.Unread
+	if s.scans.Load() >= manyReads {
+		use = packed.Scanned
+	} else if s.lookups.Load() >= manyReads {
+		use = packed.LookedUp
+	}
+	from, ok := packed.Plan(state.runs, busy, use)
 	if !ok || e.err() != nil || e.backgroundCtx.Err() != nil {
 		state.release()
 		return
 	}
 	newest := state.runs[len(state.runs)-1]
 	s.merging = append(s.merging, newest)
-	s.reads.Store(0)
+	s.scans.Store(0)
+	s.lookups.Store(0)
 	e.background.Go(func() {
 		err := s.merge(state, from)
 		state.release()

@@ -16,8 +16,8 @@ type shard struct {
 	database *database
 	name     string
 	state    atomic.Pointer[shardState] // nil before the first write, and once dropped
-	// reads counts those since a merge last began.
-	reads atomic.Int64
+	// lookups and scans count those since a merge last began.
+	lookups, scans atomic.Int64
 
 	// mu is held to commit a state, and guards merging: the newest run of each merge under way.
 	mu      sync.Mutex
@@ -39,7 +39,7 @@ func (s *shard) Get(key []byte) ([]byte, error) {
 		return nil, nil
 	}
 	defer state.release()
-	if err := s.beginRead(state); err != nil {
+	if err := s.beginRead(state, &s.lookups); err != nil {
 		return nil, failure("read", s.name, err)
 	}
 	value, err := state.engine.runs.Get(state.runs, key)
@@ -52,14 +52,14 @@ func (s *shard) Scan(from, to []byte, reverse bool, visit func(key, value []byte
 		return nil
 	}
 	defer state.release()
-	if err := s.beginRead(state); err != nil {
+	if err := s.beginRead(state, &s.scans); err != nil {
 		return failure("scan", s.name, err)
 	}
 	return failure("scan", s.name, state.engine.runs.Scan(state.runs, from, to, reverse, visit))
 }
 
-func (s *shard) beginRead(state *shardState) error {
-	if s.reads.Add(1) == manyReads {
+func (s *shard) beginRead(state *shardState, reads *atomic.Int64) error {
+	if reads.Add(1) == manyReads {
 		s.mergeSoon()
 	}
 	return state.engine.err()

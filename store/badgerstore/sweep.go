@@ -38,7 +38,7 @@ func (e *engine) sweep(ctx context.Context) {
 				deleted += run.Size
 			}
 			err = e.deletePages(ctx, garbage)
-			due = deleted >= max(e.options.ValueLogFileSize, e.holds.needed()/4)
+			due = deleted >= max(e.options.ValueLogFileSize, 8*e.options.MemTableSize, e.holds.needed()/4)
 		}
 		if due && err == nil {
 			deleted, err = 0, e.reclaim(ctx)

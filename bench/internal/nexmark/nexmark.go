@@ -5,6 +5,7 @@ package nexmark
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kappa/kappa/bench/internal/job"
@@ -135,6 +136,17 @@ type Query struct {
 	// Stateless says that a peer's kind of store makes no difference.
 	Stateless bool
 	build     func(site)
+}
+
+// Events returns how many a query is run on. Flink takes too long over a million for the patterns.
+func (q Query) Events() int {
+	switch {
+	case q.Name == "cep3":
+		return 100_000
+	case strings.HasPrefix(q.Name, "cep"):
+		return 500_000
+	}
+	return 1_000_000
 }
 
 // ByProcessingTime is the query whose windows are those of the clock.

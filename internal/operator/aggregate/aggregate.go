@@ -70,3 +70,28 @@ func keptByKey[K, V, A any](in *plan.Stream[K, V], n *plan.Node, name string, fo
 	}
 	return out
 }
+
+// Latest is the table of each key's last value, which it keeps as it is given. One that is not valid deletes the key.
+func Latest[K, V any](in *plan.Stream[K, serde.Optional[V]], name string, values serde.Serde[V]) *plan.Table[K, V] {
+	n := in.Next("table")
+	n.Name = name
+	n.AddStore(name, storespec.KeyValueKind, rowkey.Plain, in.Keys, values)
+	operator.RequireKeys(n, in)
+	out := keptByKey(in, n, name, values)
+	n.Wire = func(w *plan.Wiring) error {
+		rows, err := table.NewRows(w, name, out)
+		in.Port.Attach(w, operator.Undoing(w.Node, func(k K, v serde.Optional[V], m *flow.Meta) error {
+			key, ok, err := rows.EncodeKey(k, m)
+			if !ok {
+				return err
+			}
+			row, err := rows.Edit(key, m)
+			if err == nil {
+				operator.Replace(rows.Rows, key, row.Time, v)
+			}
+			return rows.Check(m, err)
+		}))
+		return err
+	}
+	return out
+}

@@ -53,7 +53,7 @@ func arrive[K, V, W any](o *joinState[K], own *side[V], other *side[W], k K, v V
 func (s *side[V]) giveRow(n *flow.Node, shared *operator.Expiries, queue *state.Queue[string], r blockRecord, m *flow.Meta) ([]byte, error) {
 	rowKey, err := s.AddEncoded(n, r.stem, r.held, m)
 	switch {
-	case rowKey == nil:
+	case rowKey == nil || s.after == Forever.After:
 	case s.kept:
 		queue.Put(queue.Key(m.Time+s.after, rowKey), 0, "")
 	default:

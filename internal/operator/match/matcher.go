@@ -114,8 +114,30 @@ func (m *Matcher[V]) takes(i int, last *link[V]) bool {
 	if m.held&bit == 0 || step.If == nil {
 		return m.held&bit != 0
 	}
+	if last != nil && last.length > shortMatch {
+		return step.If(m.value, m.shown(last))
+	}
 	m.before = m.events(m.before, last)
 	return step.If(m.value, m.before)
+}
+
+// shortMatch is the length up to which a partial match's events are listed afresh for each condition.
+const shortMatch = 8
+
+// shown returns the events up to last, which stay with it.
+func (m *Matcher[V]) shown(last *link[V]) []Event[V] {
+	switch earlier := last.before.shown; {
+	case last.shown != nil:
+	case earlier != nil && len(*earlier) == last.before.length:
+		last.shown, *earlier = earlier, append(*earlier, m.event(last))
+	default:
+		last.shown = new(m.events(nil, last))
+	}
+	return (*last.shown)[:last.length:last.length]
+}
+
+func (m *Matcher[V]) event(l *link[V]) Event[V] {
+	return Event[V]{m.Steps[l.step].Name, l.record.value, eventtime.Time(l.record.time)}
 }
 
 // take has step i take the record after last.
@@ -145,7 +167,7 @@ func (m *Matcher[V]) events(dst []Event[V], last *link[V]) []Event[V] {
 	}
 	dst = slices.Grow(dst[:0], last.length)[:last.length]
 	for l := last; l != nil; l = l.before {
-		dst[l.length-1] = Event[V]{m.Steps[l.step].Name, l.record.value, eventtime.Time(l.record.time)}
+		dst[l.length-1] = m.event(l)
 	}
 	return dst
 }

@@ -32,6 +32,8 @@ type link[V any] struct {
 	taken, length int
 	// index is its place in the row that is being encoded, plus one.
 	index int
+	// shown, if set, begins with the events up to this one. A link shares it with the first that has followed it.
+	shown *[]Event[V]
 }
 
 type record[V any] struct {

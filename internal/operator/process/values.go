@@ -6,8 +6,8 @@ import (
 
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/graph/plan"
+	"github.com/kappa/kappa/internal/operator/aggregate"
 	"github.com/kappa/kappa/internal/operator/custom"
-	"github.com/kappa/kappa/internal/operator/table"
 	"github.com/kappa/kappa/internal/operator/topicio"
 	"github.com/kappa/kappa/processor"
 	"github.com/kappa/kappa/serde"
@@ -66,8 +66,5 @@ func Table[K, V, R any](in *plan.Stream[K, V], name string, values serde.Serde[R
 	n.Require(build != nil, "its constructor")
 	n.Require(values != nil, "its value serde")
 	n.Makes(values)
-	t := table.Keep(table.Upserts[K, R]{Stream: out, Values: values}, name)
-	// The processor says only what changes, so no topic has the rows to fill the store from later.
-	t.Materialize()
-	return t
+	return aggregate.Latest(out, name, values)
 }

@@ -23,7 +23,7 @@ type budget struct {
 	globals            int
 }
 
-// budget gives out sixteenths: three to the backend; one each to fetched records and to
+// budget gives out sixteenths: four to the backend; one each to fetched records and to
 // commits, which are held twice, one being worked on and one on its way; two to restores
 // and standbys; one to global tables if there are any; and the rest to rows, of which
 // up to four may be in the caches.
@@ -35,12 +35,12 @@ func (in *Instance) budget() budget {
 		batch = sixteenth / workers
 	}
 	// A fetcher also keeps spare buffers.
-	b := budget{backend: 3 * sixteenth, fetch: int(batch * 2 / 3)}
+	b := budget{backend: 4 * sixteenth, fetch: int(batch * 2 / 3)}
 	cache := 4 * sixteenth
 	if len(in.plan.GlobalTopics()) > 0 {
 		b.globals, cache = int(sixteenth), cache-sixteenth
 	}
-	b.state = (cache + 5*sixteenth) / workers
+	b.state = (cache + 4*sixteenth) / workers
 	b.limits = task.Limits{Cache: cache / workers, Commit: batch, Changed: max(in.cfg.Memory, leastChanged), Lead: in.cfg.MaxLead}
 	b.restore = int(2 * sixteenth / (local.Restores + local.StandbyRestores + 1))
 	b.following = b.restore / 2

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/gather"
 	"github.com/kappa/kappa/internal/base/retry"
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
@@ -41,6 +42,7 @@ type steward struct {
 
 	// turn is held during a refresh. It is no mutex, since a wait for one behind the brokers would stop a simulation's clock.
 	turn     chan struct{}
+	starting gather.Asker[struct{}, view]
 	follower control.Follower
 	view     view
 	// exports has when each record that pauses for one was first seen.
@@ -112,7 +114,7 @@ func (s *steward) start(ctx context.Context, id plan.TaskID) (startup.Start, err
 	if err != nil {
 		return start, err
 	}
-	v, err := s.refresh(ctx)
+	v, err := s.starting.Ask(ctx, nil, func(ctx context.Context, _ []struct{}) (view, error) { return s.refresh(ctx) })
 	if err != nil || s.app.Plan.Parent != nil {
 		return start, err
 	}

@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/kappa/kappa/internal/base/gather"
 	"github.com/kappa/kappa/internal/graph/manifest"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/runtime/reset"
 	"github.com/kappa/kappa/internal/runtime/topics"
 )
@@ -29,6 +31,11 @@ type App struct {
 	ResetOnRewind bool
 	// Deployed is the description that this instance has left before, if it is starting again by itself.
 	Deployed *manifest.Manifest
+
+	// These are shared by the tasks that start together.
+	offsets      gather.Asker[wire.Partition, map[wire.Partition]wire.Offset]
+	starts, ends gather.Asker[wire.Partition, map[wire.Partition]int64]
+	logs         gather.Asker[struct{}, control.Log]
 }
 
 // ErrStateMismatch says that an application's offsets and its changelogs do not

@@ -16,11 +16,17 @@ import (
 // and last is one of the marks of that commit.
 func (a *App) readMarks(ctx context.Context, id plan.TaskID, s *Start) (last progress.Mark, resumed bool, err error) {
 	inputs := a.inputs(id)
-	offsets, err := a.Client.CommittedOffsets(ctx, a.Plan.App, inputs, true)
+	offsets, err := a.offsets.Ask(ctx, inputs, func(ctx context.Context, parts []wire.Partition) (map[wire.Partition]wire.Offset, error) {
+		return a.Client.CommittedOffsets(ctx, a.Plan.App, parts, true)
+	})
 	if err != nil {
 		return last, false, err
 	}
-	readLog := sync.OnceValues(func() (control.Log, error) { return control.Read(ctx, a.Client, a.Plan.App) })
+	readLog := sync.OnceValues(func() (control.Log, error) {
+		return a.logs.Ask(ctx, nil, func(ctx context.Context, _ []struct{}) (control.Log, error) {
+			return control.Read(ctx, a.Client, a.Plan.App)
+		})
+	})
 	for _, p := range inputs {
 		offset, committed := offsets[p]
 		mark, err := progress.Parse(offset)

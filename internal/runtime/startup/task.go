@@ -37,13 +37,6 @@ func (a *App) Task(ctx context.Context, id plan.TaskID) (s Start, err error) {
 	}
 	if s.Lineage = last.Lineage; !resumed {
 		s.Lineage = rand.Uint64() //nolint:gosec // it only has to differ
-		used, err := reset.FirstWritten(ctx, a.Client, a.Plan.App, changelogs)
-		if err != nil {
-			return s, err
-		}
-		if used != nil {
-			return s, orphaned(a.Plan.App, *used)
-		}
 	}
 	if s.Changelogs, err = a.targets(ctx, changelogs, s.Lineage); err != nil {
 		return s, err
@@ -51,6 +44,15 @@ func (a *App) Task(ctx context.Context, id plan.TaskID) (s Start, err error) {
 	var sum int64
 	for _, t := range s.Changelogs {
 		sum += t.End
+	}
+	if !resumed && sum > 0 {
+		used, err := reset.FirstWritten(ctx, a.Client, a.Plan.App, changelogs)
+		if err != nil {
+			return s, err
+		}
+		if used != nil {
+			return s, orphaned(a.Plan.App, *used)
+		}
 	}
 	if last.Stores == s.Stores && sum < last.Changelog {
 		err = mismatch(a.Plan.App, "the changelogs %v had reached offset %d in all and now end at %d, so state has been deleted", changelogs, last.Changelog, sum)
@@ -86,11 +88,11 @@ func (a *App) targets(ctx context.Context, changelogs []wire.Partition, lineage 
 	if len(changelogs) == 0 {
 		return nil, nil
 	}
-	starts, err := a.Client.StartOffsets(ctx, changelogs)
+	starts, err := a.starts.Ask(ctx, changelogs, a.Client.StartOffsets)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := a.Client.HighWatermarks(ctx, changelogs)
+	ends, err := a.ends.Ask(ctx, changelogs, a.Client.HighWatermarks)
 	targets := make([]changelog.Target, len(changelogs))
 	for i, p := range changelogs {
 		targets[i] = changelog.Target{Partition: p, Start: starts[p], End: ends[p], Lineage: lineage, Tombstones: a.Topics.TombstoneRetention(p.Topic)}

@@ -227,16 +227,19 @@ func (s *run) catchUp(now time.Time) error {
 
 // makeRoom has state written out, and the replicas drop rows, as far as memory is short.
 func (s *run) makeRoom(now time.Time) {
-	pinned, cache := s.workspace.Pinned(), s.cfg.Limits.Cache
-	pressure := changelog.Trim(s.replicas, s.cfg.StateBytes-min(s.workspace.Cached(), cache))
-	if pinned > cache/2 || pressure >= changelog.Crowded {
+	// Where rows do not all fit in the cache, the replicas come first: they hold several times as many in the same memory.
+	rows, cache := s.workspace.Cache(), s.cfg.Limits.Cache
+	load := changelog.Trim(s.replicas, s.cfg.StateBytes-min(rows.Needed(), cache))
+	rows.Yield(load.Bytes-(s.cfg.StateBytes-cache), load.Rows)
+	pinned := rows.Pinned()
+	if pinned > cache/2 || load.Pressure >= changelog.Crowded {
 		copies := make([]*local.Copy, len(s.slots))
 		for i, sl := range s.slots {
 			copies[i] = sl.state
 		}
 		local.Hurry(copies...)
 	}
-	s.waitingOnFlush = pinned > cache-cache/8 || pressure == changelog.Full // the last eighth is for clean rows
+	s.waitingOnFlush = pinned > cache-cache/8 || load.Pressure == changelog.Full // the last eighth is for clean rows
 	s.monitor.waitOnStorage(s.waitingOnFlush, now)
 }
 

@@ -16,36 +16,44 @@ const (
 	Full
 )
 
+// Load is what some replicas hold.
+type Load struct {
+	Bytes, Rows int64
+	Pressure
+}
+
 // Trim has the replicas of one worker drop written rows until they take no more than limit bytes together.
-func Trim(replicas iter.Seq[*Replica], limit int64) Pressure {
+func Trim(replicas iter.Seq[*Replica], limit int64) Load {
 	limit = min(limit, rowmap.MaxSize/2)
 	for {
-		var size, unwritten, batch, most int64
+		var load Load
+		var unwritten, batch, most int64
 		var largest *Replica
 		for r := range replicas {
 			own, pinned := r.size.Load(), r.unwrittenSize.Load()
-			// One is written at a time, and needs that much more for its sorting.
-			size, unwritten, batch = size+own, unwritten+pinned, max(batch, r.unwrittenRows.Load()*pendingOverhead)
-			if own-pinned > most {
-				largest, most = r, own-pinned
+			load.Bytes, load.Rows = load.Bytes+own, load.Rows+r.count.Load()
+			// One is written at a time, and needs that much more for its copy and its sorting.
+			unwritten, batch = unwritten+pinned, max(batch, pinned+r.unwrittenRows.Load()*pendingOverhead)
+			if spare := r.spareSize.Load(); spare > most {
+				largest, most = r, spare
 			}
 		}
-		switch needed := max(unwritten, batch); {
-		case size > limit && largest != nil && largest.evict():
+		switch needed := max(unwritten, batch*3/2); {
+		case load.Bytes > limit && largest != nil && largest.evict():
+			continue
 		case needed > limit:
-			return Full
+			load.Pressure = Full
 		case needed > limit*5/8:
-			return Crowded
-		default:
-			return Roomy
+			load.Pressure = Crowded
 		}
+		return load
 	}
 }
 
 func (r *Replica) evict() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.rows.Evictable() {
+	if r.spareSize.Load() == 0 {
 		return false
 	}
 	r.rows.Evict()

@@ -42,13 +42,15 @@ type Replica struct {
 	flushing *batch
 	// keeping says that the task has looked for rows here, so that those which have been written are worth keeping.
 	keeping bool
+	// hasFlushing says that rows has kept those of flushing. None may be evicted then.
+	hasFlushing bool
 	// flushes counts the batches that have been taken.
 	flushes int
 	// ordered is nil unless a view has put the unwritten rows in order, and since has their changes after that.
 	ordered *orderedRows
 	since   []backend.Change
-	// size, unwrittenSize and unwrittenRows are those of rows, for whoever lacks the lock.
-	size, unwrittenSize, unwrittenRows atomic.Int64
+	// size, count, spareSize, unwrittenSize and unwrittenRows are those of rows, for whoever lacks the lock.
+	size, count, spareSize, unwrittenSize, unwrittenRows atomic.Int64
 	// at and seq are where the shard will be once the rows are written.
 	at  checkpoint
 	seq uint64
@@ -108,6 +110,12 @@ func (r *Replica) put(key string, hash uint32, row []byte, created bool) {
 func (r *Replica) measure() {
 	rows, size := r.rows.Unwritten()
 	r.size.Store(int64(r.rows.Size()))
+	r.count.Store(int64(r.rows.Len()))
+	spare := 0
+	if !r.hasFlushing && r.rows.Evictable() {
+		spare = r.rows.Size() - size
+	}
+	r.spareSize.Store(int64(spare))
 	r.unwrittenSize.Store(int64(size))
 	r.unwrittenRows.Store(int64(rows))
 }
@@ -131,7 +139,8 @@ func (r *Replica) Flush() error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.flushing = nil; t.term == r.term {
+	r.flushing, r.hasFlushing = nil, false
+	if r.measure(); t.term == r.term {
 		r.applied.Store(t.seq)
 		r.unwritten.Store(false)
 	}
@@ -169,7 +178,8 @@ func (r *Replica) takeBatch() taken {
 	t := taken{at: r.at, seq: r.seq, term: r.term, tail: r.tail}
 	if r.tail = 0; r.at != r.written {
 		t.batch = newBatch(r.rows.Changes(true))
-		if r.flushing, r.ordered, r.since = t.batch, nil, nil; !r.keeping {
+		r.flushing, r.ordered, r.since = t.batch, nil, nil
+		if r.hasFlushing = r.keeping; !r.keeping {
 			r.rows = rowmap.Map{}
 		}
 		r.flushes++

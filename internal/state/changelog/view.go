@@ -19,7 +19,9 @@ func (r *Replica) get(key []byte, keep bool) (row []byte, err error) {
 	r.mu.Lock()
 	row, found := r.rows.Get(k)
 	flushing, flushes := r.flushing, r.flushes
-	r.keeping = r.keeping || keep
+	if r.keeping = r.keeping || keep; r.hasFlushing {
+		flushing = nil
+	}
 	r.mu.Unlock()
 	if found {
 		return row, nil
@@ -34,7 +36,7 @@ func (r *Replica) get(key []byte, keep bool) (row []byte, err error) {
 		// Without a flush, such a row would still be in memory.
 		if r.flushes == flushes {
 			r.rows.Keep(k, row)
-			r.size.Store(int64(r.rows.Size()))
+			r.measure()
 		}
 	}
 	return row, err

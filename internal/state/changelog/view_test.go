@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -126,7 +127,7 @@ func (h *history) differs(random *rand.Rand, source state.Source, n int) error {
 }
 
 func TestReadsMatchAModelAtEveryStepOfAFlush(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		h := newHistory(random, 100)
 		r, shard := emptyReplica(t)
@@ -142,9 +143,13 @@ func TestReadsMatchAModelAtEveryStepOfAFlush(t *testing.T) {
 				require.NoError(t, r.View(func(v state.Source) error { return h.differs(random, v, n) }), "seed %d", seed)
 			default:
 				key := someKey(random)
-				row, err := r.Get([]byte(key))
+				// A task's reads have rows kept, which are then evicted.
+				row, err := r.get([]byte(key), seed%2 == 1)
 				require.NoError(t, err)
 				require.Equal(t, h.states[n][key], string(row), "seed %d, key %q", seed, key)
+				if random.IntN(4) == 0 {
+					Trim(slices.Values([]*Replica{r}), 0)
+				}
 			}
 		}
 		shard.between = func() error {
@@ -236,6 +241,23 @@ func TestAViewHoldsUpNoCommit(t *testing.T) {
 		h.apply(r, 3)
 		return h.differs(random, old, 1)
 	}))
+}
+
+func TestADeleteThatIsBeingWrittenOutlastsARowThatComesAndGoes(t *testing.T) {
+	r, shard := emptyReplica(t)
+	key := []byte("a")
+	r.Apply([]state.Change{{Key: "a", Row: []byte("1"), Created: true}}, 1, 1, 0)
+	_, err := r.Source().Get(key)
+	require.NoError(t, errors.Join(err, r.Flush()))
+	r.Apply([]state.Change{{Key: "a"}}, 2, 2, 0)
+	shard.between = func() error {
+		r.Apply([]state.Change{{Key: "a", Row: []byte("2"), Created: true}}, 3, 3, 0)
+		r.Apply([]state.Change{{Key: "a"}}, 4, 4, 0)
+		row, err := r.Source().Get(key)
+		assert.Nil(t, row)
+		return err
+	}
+	require.NoError(t, r.Flush())
 }
 
 func TestABatchThatCouldNotBeWrittenIsStillRead(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/kappa/kappa/internal/state/changelog"
 )
 
-// Find returns a task's changelogs as they are now. It is called when the task's turn has come.
+// Find returns a task's changelogs as they are now.
 // Without ready, they cannot be known yet, and it is called again later.
 type Find func(context.Context) (changelogs []changelog.Target, ready bool, err error)
 
@@ -75,25 +75,27 @@ func (c *Copy) open(ctx context.Context, find Find) (err error) {
 }
 
 func (c *Copy) restore(ctx context.Context, find Find) (ready bool, err error) {
-	o, first := c.owner, c.owner.opening
+	// Tasks look for their changelogs together. A standby's move on, so it looks only once its turn has come.
+	o := c.owner
 	if c.role == Standby {
-		first = o.restoringStandbys
+		done, err := o.restoringStandbys.take(ctx)
+		if err != nil {
+			return false, err
+		}
+		defer done()
 	}
-	done, err := first.take(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer done()
 	if c.Changelogs, ready, err = find(ctx); !ready || err != nil {
 		return false, err
 	}
-	long := false
-	for i, t := range c.Changelogs {
-		long = long || c.role == Active && !o.cfg.Restorer.Short(t, c.last(i))
-	}
-	if long {
-		done()
-		if done, err = o.restoring.take(ctx); err != nil {
+	if c.role == Active {
+		turns := o.opening
+		for i, t := range c.Changelogs {
+			if !o.cfg.Restorer.Short(t, c.last(i)) {
+				turns = o.restoring
+			}
+		}
+		done, err := turns.take(ctx)
+		if err != nil {
 			return false, err
 		}
 		defer done()

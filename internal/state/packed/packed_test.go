@@ -74,8 +74,8 @@ func (s *stack) merge(from int) {
 	s.push(r, err)
 }
 
-func (s *stack) settle(read bool) {
-	for from, ok := Plan(s.runs, 0, read); ok; from, ok = Plan(s.runs, 0, read) {
+func (s *stack) settle(use Use) {
+	for from, ok := Plan(s.runs, 0, use); ok; from, ok = Plan(s.runs, 0, use) {
 		s.merge(from)
 	}
 }
@@ -161,7 +161,7 @@ func TestAgreesWithAModel(t *testing.T) {
 		for _, r := range s.runs {
 			s.Forget(r)
 		}
-		assert.Equal(t, memory/2, s.room.Load())
+		assert.Equal(t, memory-memory/4, s.room.Load())
 		for i := range s.blocks {
 			require.Nil(t, s.blocks[i].Load())
 		}
@@ -215,25 +215,25 @@ func TestMergesBoundRunsCopyingAndWaste(t *testing.T) {
 	each := perWrite * rowSize(10, len(value))
 	for name, tc := range map[string]struct {
 		rows               func(i int) map[string][]byte
-		read               bool
+		use                Use
 		runs, copies, size int
 	}{
-		"Restore": {func(i int) map[string][]byte { return numbered(i*perWrite, (i+1)*perWrite, value) }, false, 40, 3, writes},
-		"Growth":  {func(i int) map[string][]byte { return numbered(i*perWrite, (i+1)*perWrite, value) }, true, 12, 5, writes},
+		"Restore": {func(i int) map[string][]byte { return numbered(i*perWrite, (i+1)*perWrite, value) }, Unread, 40, 3, writes},
+		"Growth":  {func(i int) map[string][]byte { return numbered(i*perWrite, (i+1)*perWrite, value) }, Scanned, 12, 5, writes},
 		"Overwrites": {func(i int) map[string][]byte {
 			return numbered(i%10*perWrite, (i%10+1)*perWrite, value)
-		}, false, 24, 3, 24},
+		}, Unread, 24, 3, 24},
 		"Queue": {func(i int) map[string][]byte {
 			rows := numbered(i*perWrite, (i+1)*perWrite, value)
 			maps.Copy(rows, numbered(max(i-10, 0)*perWrite, max(i-9, 0)*perWrite, nil))
 			return rows
-		}, false, 24, 3, 24},
+		}, Unread, 24, 3, 24},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStack(t, 1<<20)
 			for i := range writes {
 				s.write(tc.rows(i))
-				s.settle(tc.read)
+				s.settle(tc.use)
 				require.LessOrEqual(t, len(s.runs), tc.runs)
 				require.LessOrEqual(t, s.size(), tc.size*each)
 			}
@@ -246,7 +246,7 @@ func TestLargeRowsAreInFewRuns(t *testing.T) {
 	s := newStack(t, 0)
 	for i := range 40 {
 		s.write(numbered(i, i+1, make([]byte, 100<<10)))
-		s.settle(false)
+		s.settle(Unread)
 		require.Less(t, len(s.runs), 10)
 	}
 }
@@ -265,7 +265,7 @@ func FuzzRows(f *testing.F) {
 				}
 			}
 			s.write(rows)
-			s.settle(false)
+			s.settle(Unread)
 			maps.Copy(model, rows)
 		}
 		for key, want := range model {

@@ -32,8 +32,8 @@ const keepOneIn = 16
 
 // New returns a Store that keeps up to so many bytes of indexes and blocks in memory.
 func New(read ReadPage, memory int64) *Store {
-	s := &Store{read: read, blocks: make([]atomic.Pointer[keptBlock], memory/2/blockSize+1)}
-	s.room.Store(memory / 2)
+	s := &Store{read: read, blocks: make([]atomic.Pointer[keptBlock], memory/4/blockSize+1)}
+	s.room.Store(memory - memory/4)
 	return s
 }
 

@@ -35,6 +35,9 @@ func (m *Map) cell(p place) cell { return m.chunks[p.chunk].cells[int(p.at)*unit
 // Size is the bytes that the map holds.
 func (m *Map) Size() int { return m.held + slotSize*len(m.slots) }
 
+// Len is the number of its rows.
+func (m *Map) Len() int { return m.rows }
+
 // Unwritten returns how many such rows it has, and their bytes.
 func (m *Map) Unwritten() (rows, bytes int) { return m.unwrittenRows, m.unwritten }
 
@@ -68,7 +71,8 @@ func (m *Map) Put(key string, hash uint32, value []byte, isNew bool) {
 	f, size := unwritten, cellSize(key, value)
 	if old != nil && old.flags()&unwritten != 0 {
 		f = old.flags()
-	} else if isNew {
+	} else if isNew && old == nil {
+		// A delete that the map has may still be on its way to the backend, so it must not be cancelled.
 		f |= created
 	}
 	cancelled := value == nil && f&created != 0
