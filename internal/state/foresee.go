@@ -31,6 +31,11 @@ func (s *section) foresee(prefix []byte, n int, key func(i int) []byte) {
 				missing = append(missing, some[i])
 			}
 		}
+		for _, r := range rows[:len(some)] {
+			if r != nil && s.values.touch != nil {
+				t.touched += int32(s.values.touch(r))
+			}
+		}
 		if s.missing = missing; len(missing) > 0 && s.ceiling != "" && s.store.replica != nil {
 			s.store.replica.Foresee(missing)
 		}

@@ -77,13 +77,14 @@ func (s *section) evict() bool {
 }
 
 func (s *section) release(applied uint64) {
-	kept := s.pinned[:0]
+	// Where most lookups miss, a row stays only if it has been needed twice. Evicting it later would cost far more.
+	kept, choosy := s.pinned[:0], s.index == nil && s.store.cache.yielded >= s.store.cache.limit
 	for _, r := range s.pinned {
 		switch {
 		case r.place == loose:
 		case r.dirty || r.seq > applied:
 			kept = append(kept, r)
-		case r.live:
+		case r.live && (r.used || !choosy):
 			r.listed = false
 			s.move(r, clean)
 		default:

@@ -103,7 +103,7 @@ func (s *section) find(key []byte) (*entry, error) {
 
 func (s *section) edit(key []byte) (*entry, error) {
 	s.store.writes++
-	r := s.rows.find(view(key))
+	r := s.cached(view(key))
 	if r == nil {
 		var err error
 		if r, err = s.read(key); err != nil {

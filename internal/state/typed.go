@@ -37,6 +37,8 @@ type values struct {
 	decode func(r *entry, src []byte) error
 	append func(dst []byte, r *entry) ([]byte, error)
 	clear  func(r *entry)
+	// touch, if set, reads the first and the last of the bytes that a value refers to.
+	touch func(r *entry) byte
 }
 
 // Section is the rows of a store whose keys start with one prefix. Its methods
@@ -59,7 +61,25 @@ func NewSection[V any](store *Store, prefix string, codec Codec[V]) (*Section[V]
 		},
 		append: func(dst []byte, r *entry) ([]byte, error) { return codec.Append(dst, rowOf[V](r).Value) },
 		clear:  func(r *entry) { rowOf[V](r).Value = *new(V) },
+		touch:  toucher[V](),
 	})
+}
+
+func toucher[V any]() func(*entry) byte {
+	switch any((*V)(nil)).(type) {
+	case *string:
+		return touchText[string]
+	case *[]byte:
+		return touchText[[]byte]
+	}
+	return nil
+}
+
+func touchText[T string | []byte](r *entry) byte {
+	if text := rowOf[T](r).Value; len(text) > 0 {
+		return text[0] + text[len(text)-1]
+	}
+	return 0
 }
 
 // Empty reports that the section certainly has no rows.

@@ -48,7 +48,9 @@ func awaitAllMerges(s *shard) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.merging) > 0 {
-		s.merged.Wait()
+		s.mu.Unlock()
+		<-s.merged
+		s.mu.Lock()
 	}
 }
 

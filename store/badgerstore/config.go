@@ -69,7 +69,7 @@ func (b backend) Open(env store.Environment) (store.Database, error) {
 }
 
 func defaultPoolSize(memory int64, cores int) int {
-	return max(1, min(4, cores/2, int(memory/(64<<20))))
+	return max(1, min(4, cores/2, int(memory/(128<<20))))
 }
 
 const (

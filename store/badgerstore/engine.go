@@ -37,6 +37,8 @@ type engine struct {
 	holds    holds
 	// Each of these lets one merge run at a time.
 	smallMerges, largeMerges chan struct{}
+	// mergeSteps tells the writes that wait for merges of their progress.
+	mergeSteps chan struct{}
 
 	condemned sync.Once
 	// panicked says that a call of Badger's has, and isDamaged that the directory is condemned.
@@ -52,7 +54,7 @@ func newEngine(dir string, options engineOptions, logger *slog.Logger) *engine {
 		dir: dir, options: options.badger.WithDir(dir).WithValueDir(dir), headroom: options.headroom, logger: logger,
 		usage: usage{woken: make(chan struct{}, 1)}, compress: options.compress,
 		holds:       holds{count: map[*packed.Run]int{}, discarded: make(chan struct{}, 1)},
-		smallMerges: make(chan struct{}, 1), largeMerges: make(chan struct{}, 1),
+		smallMerges: make(chan struct{}, 1), largeMerges: make(chan struct{}, 1), mergeSteps: make(chan struct{}, 16),
 	}
 	e.runs = packed.New(e.readPage, options.cache)
 	return e

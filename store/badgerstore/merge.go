@@ -13,8 +13,11 @@ const (
 	manyReads = 1000
 	// Merges of more bytes than this take turns among themselves, so that the others do not wait for them.
 	smallMerge = 64 << 20
-	// At so many runs, a write waits for the shard's merges.
-	maxRuns = 128
+	// At manyRuns, each write waits until merges have copied twice its size, and at maxRuns until the shard's are over. That
+	// alone would stop a restore for as long as all the merges ahead of them take.
+	manyRuns, maxRuns = 64, 128
+	// mergeStep is how many bytes a merge copies between two reports of that.
+	mergeStep = 256 << 10
 )
 
 // mergeSoon never waits: whoever has the lock plans, or has just planned.
@@ -67,7 +70,7 @@ func (s *shard) planMerge() {
 		if err == nil {
 			s.planMerge()
 		}
-		s.merged.Broadcast()
+		s.merged.Raise()
 	})
 }
 
@@ -89,11 +92,18 @@ func (s *shard) merge(state *shardState, from int) error {
 	case <-e.backgroundCtx.Done():
 		return e.backgroundCtx.Err()
 	}
+	copied := 0
 	return s.addRun(e,
 		func(out packed.Output) (*packed.Run, error) {
 			return e.runs.Merge(packed.Output{ID: out.ID, Put: func(page []byte) error {
 				if err := e.backgroundCtx.Err(); err != nil {
 					return err
+				}
+				for copied += len(page); copied >= mergeStep; copied -= mergeStep {
+					select {
+					case e.mergeSteps <- struct{}{}:
+					default:
+					}
 				}
 				return out.Put(page)
 			}}, state.runs, from)
@@ -104,13 +114,19 @@ func (s *shard) merge(state *shardState, from int) error {
 		})
 }
 
-func (s *shard) awaitMerges() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(s.merging) > 0 {
-		if state := s.state.Load(); state == nil || len(state.runs) < maxRuns {
+// awaitMerges comes before a write of so many bytes.
+func (s *shard) awaitMerges(size int) {
+	for owed := 2 * size; ; {
+		s.mu.Lock()
+		state, merging := s.state.Load(), len(s.merging) > 0
+		s.mu.Unlock()
+		if !merging || state == nil || len(state.runs) < manyRuns || len(state.runs) < maxRuns && owed <= 0 {
 			return
 		}
-		s.merged.Wait()
+		select {
+		case <-state.engine.mergeSteps:
+			owed -= mergeStep
+		case <-s.merged:
+		}
 	}
 }

@@ -141,7 +141,7 @@ func TestAWriteWaitsWhenMergesFallBehind(t *testing.T) {
 	a, e := s.shard(db, "a"), firstEngine(db)
 	runs := func() int { return len(a.(*shard).state.Load().runs) }
 	e.smallMerges <- struct{}{}
-	for runs() < maxRuns {
+	for runs() < manyRuns {
 		s.fill(db, "a", 1)
 	}
 	written := make(chan int)
@@ -155,7 +155,7 @@ func TestAWriteWaitsWhenMergesFallBehind(t *testing.T) {
 	case <-time.After(50 * time.Millisecond):
 	}
 	<-e.smallMerges
-	assert.LessOrEqual(t, <-written, maxRuns)
+	assert.LessOrEqual(t, <-written, manyRuns)
 	value, err := a.Get([]byte(numberedKey(0)))
 	require.NoError(t, err)
 	assert.Equal(t, "last", string(value))

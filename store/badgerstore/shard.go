@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kappa/kappa/internal/base/wake"
 	"github.com/kappa/kappa/internal/state/packed"
 	"github.com/kappa/kappa/store"
 )
@@ -22,13 +23,11 @@ type shard struct {
 	// mu is held to commit a state, and guards merging: the newest run of each merge under way.
 	mu      sync.Mutex
 	merging []*packed.Run
-	merged  sync.Cond
+	merged  wake.Signal
 }
 
 func newShard(d *database, name string) *shard {
-	s := &shard{database: d, name: name}
-	s.merged.L = &s.mu
-	return s
+	return &shard{database: d, name: name, merged: wake.New()}
 }
 
 var errDropped = errors.New("it has been dropped; ask the database for a new one")
@@ -78,7 +77,11 @@ func (s *shard) write(changes []store.Change, checkpoint []byte) error {
 			return err
 		}
 	}
-	s.awaitMerges()
+	size := 0
+	for _, c := range changes {
+		size += len(c.Key) + len(c.Value)
+	}
+	s.awaitMerges(size)
 	state := s.acquire()
 	if state == nil {
 		return errDropped

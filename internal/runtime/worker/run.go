@@ -229,7 +229,7 @@ func (s *run) catchUp(now time.Time) error {
 func (s *run) makeRoom(now time.Time) {
 	// Where rows do not all fit in the cache, the replicas come first: they hold several times as many in the same memory.
 	rows, cache := s.workspace.Cache(), s.cfg.Limits.Cache
-	load := changelog.Trim(s.replicas, s.cfg.StateBytes-min(rows.Needed(), cache))
+	load := changelog.Trim(s.replicas, s.cfg.StateBytes-min(rows.Needed(), cache), s.cfg.StateBytes-cache/2)
 	rows.Yield(load.Bytes-(s.cfg.StateBytes-cache), load.Rows)
 	pinned := rows.Pinned()
 	if pinned > cache/2 || load.Pressure >= changelog.Crowded {

@@ -23,8 +23,9 @@ type Load struct {
 }
 
 // Trim has the replicas of one worker drop written rows until they take no more than limit bytes together.
-func Trim(replicas iter.Seq[*Replica], limit int64) Load {
-	limit = min(limit, rowmap.MaxSize/2)
+// They are full when their unwritten rows need more than room.
+func Trim(replicas iter.Seq[*Replica], limit, room int64) Load {
+	limit, room = min(limit, rowmap.MaxSize/2), min(room, rowmap.MaxSize/2)
 	for {
 		var load Load
 		var unwritten, batch, most int64
@@ -41,9 +42,9 @@ func Trim(replicas iter.Seq[*Replica], limit int64) Load {
 		switch needed := max(unwritten, batch*3/2); {
 		case load.Bytes > limit && largest != nil && largest.evict():
 			continue
-		case needed > limit:
+		case needed > room:
 			load.Pressure = Full
-		case needed > limit*5/8:
+		case needed > room*5/8:
 			load.Pressure = Crowded
 		}
 		return load

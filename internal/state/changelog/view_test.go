@@ -148,7 +148,7 @@ func TestReadsMatchAModelAtEveryStepOfAFlush(t *testing.T) {
 				require.NoError(t, err)
 				require.Equal(t, h.states[n][key], string(row), "seed %d, key %q", seed, key)
 				if random.IntN(4) == 0 {
-					Trim(slices.Values([]*Replica{r}), 0)
+					Trim(slices.Values([]*Replica{r}), 0, 0)
 				}
 			}
 		}
