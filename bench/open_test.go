@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"log/slog"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -196,11 +197,14 @@ func (w *loneWorker) commit() {
 			r.Apply(changes, r.Next()+int64(len(changelog.Records(changes, w.now))), c.Seq, w.now)
 		}
 	}
-	if c.Seq%commitsPerWrite == 0 || w.workspace.Cache().Pinned() > w.limits.Cache/2 {
-		for i, r := range w.replicas {
+	// The replicas get as much memory as the cache, as in an application.
+	load := changelog.Trim(slices.Values(w.replicas), w.limits.Cache, w.limits.Cache)
+	due := c.Seq%commitsPerWrite == 0 || w.workspace.Cache().Pinned() > w.limits.Cache/2 || load.Pressure > changelog.Roomy
+	for i, r := range w.replicas {
+		if due {
 			require.NoError(w.b, r.Flush())
-			w.task.Release(i, c.Seq, r.Applied())
 		}
+		w.task.Release(i, c.Seq, r.Applied())
 	}
 }
 

@@ -65,8 +65,8 @@
 // a compaction can lose Badger's count of the pages that it deleted. Their space then
 // comes back only with that of their neighbours.
 //
-// The memory given to the backend is a target. A quarter is for filters, which is
-// enough for 20 million rows at the default budget; beyond that, they are read from disk.
-// Another quarter is for pages that are often read. Besides, about a thousandth of the
+// The memory given to the backend is a target. Three eighths are for filters, which is
+// enough for 15 million small rows at the default budget; beyond that, they are read from disk.
+// Another eighth is for pages that are often read. Besides, about a thousandth of the
 // state stays in memory, and more if long keys differ only near their ends.
 package badgerstore
