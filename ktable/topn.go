@@ -7,7 +7,9 @@ import (
 )
 
 // Score is what rows can be ranked by: any integer or float.
-type Score = numeric.Number
+type Score interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+}
 
 // Ranked is one of a table's rows in a ranking.
 type Ranked[K, V any] struct {

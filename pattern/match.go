@@ -3,15 +3,19 @@ package pattern
 import (
 	"iter"
 	"slices"
-
-	"github.com/kappa/kappa/internal/operator/match"
+	"time"
 )
 
 // Match is the records that a pattern's steps have taken, in order of time.
 type Match[V any] []Event[V]
 
-// Event is one of those records. Its fields are Step, the name of the step that took it, Value and Time.
-type Event[V any] = match.Event[V]
+// Event is one of those records.
+type Event[V any] = struct {
+	// Step names the step that took it.
+	Step  string
+	Value V
+	Time  time.Time
+}
 
 // All returns the values that a step has taken.
 func (m Match[V]) All(step string) (values []V) {

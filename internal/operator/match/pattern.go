@@ -20,8 +20,8 @@ const (
 	Any
 )
 
-// Event is a record that a step has taken.
-type Event[V any] struct {
+// Event is a record that a step has taken. It is the same type as pattern.Event.
+type Event[V any] = struct {
 	Step  string
 	Value V
 	Time  time.Time

@@ -19,10 +19,10 @@ const module = "github.com/kappa/kappa"
 // rooms lists every package of the library and the command, from the bottom up. A package may import those of its own
 // room and of the rooms before it. docs/architecture.md draws the same. The root package is ".".
 var rooms = []struct{ name, dir, packages string }{
-	{"base", "internal/base", "eventtime hidden retry shape span spare usercode wake"},
+	{"base", "internal/base", "eventtime gather hidden retry shape span spare usercode wake"},
 	{"values", "", "bucket bucket/s3bucket partitioner processor serde serde/avroserde serde/internal/schemas serde/protoserde serde/registry window"},
 	{"kafka", "internal/kafka", ". batch group outbox txn wire"},
-	{"state", "internal/state", ". backend changelog global local packed snapshot statedir"},
+	{"state", "internal/state", ". backend changelog global local packed rowmap snapshot statedir"},
 	{"graph", "internal/graph", "envelope flow manifest plan rowkey storespec"},
 	{"operator", "internal/operator", ". aggregate custom exact join match numeric process stateless table topicio windowing"},
 	{"task", "internal/task", ". progress request rescale rows sim succession"},
