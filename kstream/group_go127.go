@@ -4,6 +4,7 @@ package kstream
 
 import (
 	"github.com/kappa/kappa/ktable"
+	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/window"
 )
 

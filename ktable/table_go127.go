@@ -53,8 +53,3 @@ func (t Table[K, V]) Suppress[_ struct{}](name string, interval time.Duration, c
 func (t Table[K, V]) MapValues[V2 any](fn func(K, V) V2) Table[K, V2] {
 	return MapValues(t, fn)
 }
-
-// TopN is the function [TopN].
-func (t Table[K, V]) TopN[G any, S Score](name string, n int, groups serde.Serde[G], place func(K, V) (G, S)) Table[G, []Ranked[K, V]] {
-	return TopN(t, name, n, groups, place)
-}

@@ -182,7 +182,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"make one with stat.Into":    stat.Several(stat.Field[float64, float64]{}),
 	} {
 		_, err := summarize(t, s, []float64{1})
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := summarize(t, stat.Sum(func(x float64) int8 { return int8(x) }), []float64{100, 100})
 	require.ErrorContains(t, err, "which int8 cannot hold")

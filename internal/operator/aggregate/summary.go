@@ -84,7 +84,7 @@ func (s summarySerde[V, R]) Append(ctx *serde.Context, dst []byte, summary Summa
 	if errors.Is(failure, serde.ErrTryAgain) {
 		return dst, failure
 	} else if failure != nil {
-		shown = append(dst, 0)
+		return summary.Append(ctx, append(dst, 0))
 	}
 	return summary.Append(ctx, shown)
 }

@@ -88,11 +88,12 @@ func membersJob(tr *trial) (midway, atLast func()) {
 		if fields[e.key] == nil {
 			fields[e.key] = map[int32][]byte{}
 		}
-		all, own, field := append(ids[e.key], e.id), fields[e.key], int32(e.id%4)
+		ids[e.key] = append(ids[e.key], e.id)
+		all, own, field := ids[e.key], fields[e.key], int32(e.id%4)
 		if own[field] = append(own[field], e.id); len(own[field]) > 1 {
 			delete(own, field)
 		}
-		ids[e.key], want[strconv.Quote(e.key)] = all, fmt.Sprint(all, all[max(len(all)-3, 0):], len(own), own)
+		want[strconv.Quote(e.key)] = fmt.Sprintf("%v %v %v %v", all, all[max(len(all)-3, 0):], len(own), own)
 	}
 	return nil, func() { require.Equal(tr, want, tr.lastValues("rows")) }
 }

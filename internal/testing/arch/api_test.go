@@ -56,12 +56,15 @@ func TestOperatorsAreMethodsFromGo127On(t *testing.T) {
 	require.NotEmpty(t, operators)
 	for _, m := range operators {
 		receivers := []string{m[3]}
-		if m[2] == "CountDistinct" {
+		switch {
+		case m[2] == "CountDistinct":
 			receivers = []string{"Grouped", "Windowed"} // It refuses windows of records.
-		} else if m[3] == "Groups" {
+		case m[3] == "Groups":
 			receivers = []string{"Grouped", "Windowed", "Counted"}
-		} else if m[2] == "SideInput" || m[2] == "Adding" {
+		case m[2] == "SideInput" || m[2] == "Adding":
 			continue // These make arguments for an operator, and are no step of a pipeline.
+		case m[2] == "TopN":
+			continue // Its result's type contains the table's, which Go allows only of a function.
 		}
 		for _, receiver := range receivers {
 			assert.Regexp(t, m[1]+": func "+receiver+`\[K, V\]\.`+m[2]+`\b`, lines[1])
