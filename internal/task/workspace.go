@@ -67,7 +67,7 @@ type Workspace struct {
 	// spilled says that the host has a part of the next commit's output.
 	spilled  bool
 	spillErr error
-	running  flow.Running
+	running  atomic.Pointer[flow.Node]
 	// last is the node that was running when a task last returned, or its goroutine ended.
 	last    *flow.Node
 	hurried atomic.Bool

@@ -3,6 +3,7 @@ package flow
 import (
 	"bytes"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/kappa/kappa/internal/state"
@@ -119,7 +120,7 @@ type Node struct {
 	// port that brought the record sees to that, once the node has returned.
 	Aside error
 	// Running is where the goroutine that runs the task shows others which node it is in.
-	Running *Running
+	Running *atomic.Pointer[Node]
 
 	// Advance is called after each batch of records with the lowest watermark of
 	// the node's inputs. It returns the node's own: a time below which it will
