@@ -46,7 +46,7 @@
 // and a mapping. So a database is not opened, or is closed and fails every call, when
 //
 //   - the disk has less free than [Config.MinFreeSpace] plus what compactions may
-//     need, which at the default budget grows with the state from 14 to 84 MiB;
+//     need, which at the default budget grows with the state from 20 to 48 MiB;
 //   - the process has fewer than 128 descriptors to spare for each database; or
 //   - its files take nine tenths of vm.max_map_count.
 //

@@ -45,6 +45,7 @@ type run struct {
 	// inFlight gets the outcome of the commit under way. It is nil if there is none.
 	inFlight          chan outcome
 	sealedAt, shownAt time.Time
+	demand            changelog.Demand
 	waitingOnFlush    bool
 	commitFailed      bool
 	// committed is the number of the last commit that the replicas have.
@@ -228,9 +229,18 @@ func (s *run) catchUp(now time.Time) error {
 // makeRoom has state written out, and the replicas drop rows, as far as memory is short.
 func (s *run) makeRoom(now time.Time) {
 	// Where rows do not all fit in the cache, the replicas come first: they hold several times as many in the same memory.
-	rows, cache := s.workspace.Cache(), s.cfg.Limits.Cache
-	load := changelog.Trim(s.replicas, s.cfg.StateBytes-min(rows.Needed(), cache), s.cfg.StateBytes-cache/2)
-	rows.Yield(load.Bytes-(s.cfg.StateBytes-cache), load.Rows)
+	rows, cache, share := s.workspace.Cache(), s.cfg.Limits.Cache, s.cfg.StateBytes
+	limit, room := share-min(rows.Needed(), cache), share-cache/2
+	low := s.demand.Low(s.replicas)
+	if low {
+		limit, room = limit/2, room/2
+	}
+	load := changelog.Trim(s.replicas, limit, room)
+	if low && load.Bytes > limit/2 {
+		// The cache must not take what the replicas have given up.
+		load.Bytes = share
+	}
+	rows.Yield(load.Bytes-(share-cache), load.Rows)
 	pinned := rows.Pinned()
 	if pinned > cache/2 || load.Pressure >= changelog.Crowded {
 		copies := make([]*local.Copy, len(s.slots))

@@ -61,3 +61,26 @@ func (r *Replica) evict() bool {
 	r.measure()
 	return true
 }
+
+// Demand follows how often the replicas of one worker have the rows that its tasks look for. The zero value takes that to be often.
+type Demand struct {
+	hits, misses int
+	low          bool
+}
+
+// demandSample is how many lookups lie between two verdicts.
+const demandSample = 10_000
+
+// Low reports that the backend has had to answer seven lookups in eight. The state is then so much larger than memory that
+// rows kept there save little, while the backend's reads and merges make the most garbage.
+func (d *Demand) Low(replicas iter.Seq[*Replica]) bool {
+	for r := range replicas {
+		r.mu.Lock()
+		d.hits, d.misses, r.hits, r.misses = d.hits+r.hits, d.misses+r.misses, 0, 0
+		r.mu.Unlock()
+	}
+	if d.hits+d.misses >= demandSample {
+		*d = Demand{low: d.misses > 7*d.hits}
+	}
+	return d.low
+}

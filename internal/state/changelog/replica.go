@@ -44,6 +44,8 @@ type Replica struct {
 	keeping bool
 	// hasFlushing says that rows has kept those of flushing. None may be evicted then.
 	hasFlushing bool
+	// hits and misses count the task's lookups that were answered from memory and that were not, since a [Demand] last looked.
+	hits, misses int
 	// flushes counts the batches that have been taken.
 	flushes int
 	// ordered is nil unless a view has put the unwritten rows in order, and since has their changes after that.

@@ -1,6 +1,7 @@
 package changelog_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/state/backend"
+	"github.com/kappa/kappa/internal/state/changelog"
 )
 
 func TestReplicaMergesCommitsUntilItIsFlushed(t *testing.T) {
@@ -41,4 +43,21 @@ func TestReplicaWritesNothingAfterAFailure(t *testing.T) {
 	require.ErrorIs(t, replica.Flush(), assert.AnError)
 	assert.Empty(t, r.keys())
 	assert.Zero(t, replica.Applied())
+}
+
+func TestDemandFollowsTheShareOfLookupsThatMemoryAnswers(t *testing.T) {
+	r := newRig(t)
+	replica := r.restore(r.target(0))
+	replica.Apply([]state.Change{{Key: "here", Row: state.Join(0, nil), Created: true}}, 1, 1, 0)
+	var demand changelog.Demand
+	low := func(lookups, oneHitIn int) bool {
+		for i := range lookups {
+			_, err := replica.Source().Get([]byte(map[bool]string{true: "here", false: "absent"}[i%oneHitIn == 0]))
+			require.NoError(t, err)
+		}
+		return demand.Low(slices.Values([]*changelog.Replica{replica}))
+	}
+	assert.False(t, low(100, 10), "a few lookups decide nothing")
+	assert.True(t, low(10_000, 10))
+	assert.False(t, low(10_000, 5))
 }

@@ -18,6 +18,11 @@ func (r *Replica) get(key []byte, keep bool) (row []byte, err error) {
 	k := unsafe.String(unsafe.SliceData(key), len(key))
 	r.mu.Lock()
 	row, found := r.rows.Get(k)
+	if found && keep {
+		r.hits++
+	} else if keep {
+		r.misses++
+	}
 	flushing, flushes := r.flushing, r.flushes
 	if r.keeping = r.keeping || keep; r.hasFlushing {
 		flushing = nil
