@@ -14,11 +14,14 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/batch"
 	"github.com/kappa/kappa/internal/runtime/instance"
 	"github.com/kappa/kappa/internal/runtime/topics"
+	"github.com/kappa/kappa/internal/runtime/tracing"
 	"github.com/kappa/kappa/internal/state/backend"
 	"github.com/kappa/kappa/store"
 	"github.com/kappa/kappa/store/badgerstore"
@@ -103,6 +106,9 @@ type Config struct {
 	InternalTopics InternalTopics
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+	// Tracer continues the trace of each record whose traceparent header says that it is sampled: every task
+	// that handles it adds a span, which its results name as their parent. Default: headers are only passed on.
+	Tracer trace.Tracer
 }
 
 // InternalTopics is the settings of topics that kappa creates. Topics that exist
@@ -176,7 +182,7 @@ func (c *Config) instance() (instance.Config, error) {
 	client, err := c.client()
 	snapshots, snapshotsErr := c.Snapshots.settings()
 	cfg := instance.Config{
-		RateLimit: c.RateLimit, ResetOnRewind: c.ResetOnRewind, Address: c.Address,
+		RateLimit: c.RateLimit, ResetOnRewind: c.ResetOnRewind, Address: c.Address, Trace: tracing.New(c.Tracer, c.id()),
 		Snapshots: snapshots, Standbys: c.Standbys, DrainTimeout: c.DrainTimeout, AtLeastOnce: c.AtLeastOnce,
 		ReclaimAfter: cmp.Or(c.ReclaimAfter, 10*time.Minute),
 		Kafka:        client, Logger: client.Logger, StateDir: c.StateDir, OpenBackend: c.backend(),

@@ -39,3 +39,16 @@ type Object struct {
 	// Size is in bytes.
 	Size int64
 }
+
+// Walker may be implemented by a [Bucket]. Package filesource needs it, and all of kappa's buckets have it.
+type Walker interface {
+	// Walk returns the objects in a directory and in all those below it, in any order. "." is the whole bucket.
+	Walk(ctx context.Context, dir string) ([]File, error)
+}
+
+// File is an entry in a walk.
+type File struct {
+	Object
+	// Modified is when it was last written.
+	Modified time.Time
+}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -186,6 +187,36 @@ func (d directory) List(ctx context.Context, dir string) ([]Object, error) {
 		return nil, err
 	}
 	return objects, nil
+}
+
+// Walk follows links, as a mounted volume may consist of them.
+func (d directory) Walk(ctx context.Context, dir string) ([]File, error) {
+	var files []File
+	if err := d.at(ctx, dir, func(local string) error { return walk(ctx, local, dir, nil, &files) }); err != nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+// walk passes over a link to one of the directories that it is within.
+func walk(ctx context.Context, local, name string, within []fs.FileInfo, files *[]File) error {
+	info, err := os.Stat(local)
+	switch {
+	case err != nil:
+		return unlessMissing(err)
+	case info.Mode().IsRegular() && !strings.HasPrefix(info.Name(), unfinished):
+		*files = append(*files, File{Object{Name: name, Size: info.Size()}, info.ModTime()})
+		return nil
+	case !info.IsDir() || slices.ContainsFunc(within, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }):
+		return nil
+	}
+	entries, err := os.ReadDir(local)
+	for _, entry := range entries {
+		if err := cmp.Or(ctx.Err(), walk(ctx, filepath.Join(local, entry.Name()), path.Join(name, entry.Name()), append(within, info), files)); err != nil {
+			return err
+		}
+	}
+	return unlessMissing(err)
 }
 
 func (d directory) Delete(ctx context.Context, name string) error { return d.at(ctx, name, remove) }

@@ -65,7 +65,7 @@ func TestEveryCounterIsReportedOnce(t *testing.T) {
 func TestEveryMetricIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../docs/observing.md")
 	require.NoError(t, err)
-	for _, f := range slices.Concat(families, sinkFamilies) {
+	for _, f := range slices.Concat(families, sinkFamilies, sourceFamilies) {
 		assert.Contains(t, string(page), "`"+f.name+"`")
 	}
 	for _, reason := range reasons {
@@ -75,7 +75,7 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 
 func TestEveryMetricPassesTheLinter(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
-	for _, f := range slices.Concat(families, sinkFamilies) {
+	for _, f := range slices.Concat(families, sinkFamilies, sourceFamilies) {
 		metric := prometheus.MustNewConstMetric(prometheus.NewDesc(f.name, f.help, f.labels, nil), f.kind, 1, f.labels...)
 		registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { out <- metric }))
 	}
@@ -86,7 +86,7 @@ func TestEveryMetricPassesTheLinter(t *testing.T) {
 
 func TestMetricsAreAsListed(t *testing.T) {
 	var lines []string
-	for _, f := range slices.Concat(families, sinkFamilies) {
+	for _, f := range slices.Concat(families, sinkFamilies, sourceFamilies) {
 		lines = append(lines, fmt.Sprintf("%s%v %s", f.name, f.labels, f.kind.ToDTO()))
 	}
 	for _, reason := range reasons {

@@ -37,6 +37,10 @@ func (s *migrated[Old, New]) Shape() shape.Shape {
 	return all
 }
 
+func (s *migrated[Old, New]) Intake() func(*Context, []byte) ([]byte, error) {
+	return intakeOf(s.current)
+}
+
 // Current returns the serde that writes the values without their version.
 func (s *migrated[Old, New]) Current() Serde[New] { return s.current }
 

@@ -39,6 +39,18 @@ func (nullable[T]) IsNull(v Optional[T]) bool { return !v.Valid }
 
 func (n nullable[T]) Shape() shape.Shape { return shape.Of(n.inner) }
 
+func (n nullable[T]) Intake() func(*Context, []byte) ([]byte, error) { return intakeOf(n.inner) }
+
+// intakeOf returns the function with which a serde has each record prepared as it is read from a user's topic, if it has one.
+func intakeOf(s any) func(*Context, []byte) ([]byte, error) {
+	if s, ok := s.(interface {
+		Intake() func(*Context, []byte) ([]byte, error)
+	}); ok {
+		return s.Intake()
+	}
+	return nil
+}
+
 func (n nullable[T]) SortsAsValues() bool {
 	sorted, ok := n.inner.(Sorted)
 	return ok && sorted.SortsAsValues()

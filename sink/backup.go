@@ -8,6 +8,7 @@ import (
 
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/runtime/topics"
 )
 
 // backup is a compacted topic with a recent copy of each of a delivery's positions. Kafka removes
@@ -20,15 +21,8 @@ type backup struct {
 }
 
 func openBackup(ctx context.Context, client *kafka.Client, spec kafka.TopicSpec) (*backup, error) {
-	infos, err := client.DescribeTopics(ctx, []string{spec.Name})
-	info, exists := infos[spec.Name]
-	if policy, known := info.Configs["cleanup.policy"]; known && policy != "compact" {
-		err = fmt.Errorf("its cleanup.policy is %s, so the copies would expire too", policy)
-	} else if err == nil && !exists {
-		err = client.CreateTopics(ctx, []kafka.TopicSpec{spec})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the sink needs the topic %s (1 partition, cleanup.policy=compact), which can also be made beforehand: %w", spec.Name, err)
+	if err := topics.EnsureCompacted(ctx, client, spec); err != nil {
+		return nil, fmt.Errorf("the sink %w", err)
 	}
 	writer, err := client.NewWriter(ctx)
 	return &backup{client, writer, wire.Partition{Topic: spec.Name}}, err

@@ -74,7 +74,8 @@ var whileHeldUp = retry.Policy{Least: 20 * time.Millisecond, Most: 5 * time.Seco
 
 // retry repeats a call while it asks for that.
 func (c *claim) retry(ctx context.Context, call func() error) error {
-	var held *trouble
+	var held *retry.HoldUp
+	defer func() { c.board.holdUps.End(held) }()
 	for {
 		err := call()
 		switch {
@@ -84,13 +85,10 @@ func (c *claim) retry(ctx context.Context, call func() error) error {
 			return ctx.Err()
 		case !errors.Is(err, serde.ErrTryAgain):
 			return err
-		case held == nil:
-			held = &trouble{time.Now()}
-			defer c.board.recover(held)
 		}
-		c.board.fail(held, err)
+		held = c.board.holdUps.Note(held, err)
 		c.warn("the sink is held up; retrying", err)
-		if err := whileHeldUp.Wait(ctx, held.since); err != nil {
+		if err := whileHeldUp.Wait(ctx, held.Since); err != nil {
 			return err
 		}
 	}

@@ -2,49 +2,23 @@ package sink
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 )
-
-const positionVersion = 1
 
 var errReplaced = errors.New("another version of the application has taken the target over")
 
 // position is how far a sink has come in one partition.
-type position struct {
-	Version int `json:"version"`
-	// Topic is the name in the topology, without AppVersion.
-	Topic      string `json:"topic"`
-	AppVersion string `json:"appVersion,omitempty"`
-	// Replaced lists the earlier values of AppVersion, which may not take the target back.
-	Replaced []string `json:"replaced,omitempty"`
-	TopicID  string   `json:"topicId,omitempty"`
-	Next     int64    `json:"next"`
-	// Checked is a time, in Unix milliseconds, at which no tombstone from Next on had been removed.
-	// Only a mirror of a compacted topic has it.
-	Checked int64 `json:"checked,omitempty"`
-}
-
-func (p position) String() string {
-	text, _ := json.Marshal(p) // strings and numbers cannot fail
-	return string(text)
-}
-
-func parsePosition(stored string) (p position, _ error) {
-	if err := json.Unmarshal([]byte(stored), &p); err != nil || p.Version != positionVersion || p.Next < 0 {
-		return p, fmt.Errorf("%.200q is not of format %d; a later release of kappa may have written it", stored, positionVersion)
-	}
-	return p, nil
-}
+type position = sinkformat.Position
 
 // at returns a position in the topic that is being read.
 func (c *claim) at(next int64) position {
-	return position{Version: positionVersion, Topic: c.declared, AppVersion: c.version, TopicID: c.topicID, Next: next}
+	return position{Topic: c.declared, AppVersion: c.version, TopicID: c.topicID, Next: next}
 }
 
 // resume returns where to go on from, given what is stored.
@@ -52,7 +26,7 @@ func (c *claim) resume(ctx context.Context, stored string) (position, error) {
 	if stored == "" {
 		return c.beginning(ctx, nil)
 	}
-	p, err := parsePosition(stored)
+	p, err := sinkformat.ParsePosition(stored)
 	switch {
 	case err != nil:
 		return p, fmt.Errorf("the position of %v: %w", c.part, err)

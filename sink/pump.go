@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/runtime/consume"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 )
 
 // destination is where records go and positions are kept. Its methods wait out outages.
@@ -30,10 +31,9 @@ type destination[K, V any] interface {
 // pump moves one partition's records to a destination.
 type pump[K, V any] struct {
 	*claim
-	to     destination[K, V]
-	reader reader[K, V]
-	// scanned is when checkTombstones last read the log.
-	scanned time.Time
+	to         destination[K, V]
+	reader     reader[K, V]
+	tombstones consume.Tombstones
 }
 
 // run returns only with an error, which may be that of ctx.
@@ -63,7 +63,7 @@ func (p *pump[K, V]) checkLost(ctx context.Context) (string, error) {
 		return "", err
 	}
 	// What is no position counts as offset 0.
-	last, _ := parsePosition(cmp.Or(p.committed, offsets[p.part].Metadata))
+	last, _ := sinkformat.ParsePosition(cmp.Or(p.committed, offsets[p.part].Metadata))
 	if last.Next <= 0 {
 		return "", nil
 	}
@@ -95,7 +95,9 @@ func (p *pump[K, V]) follow(ctx context.Context, stored string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	p.scanned = time.Time{}
+	if !p.skipLost && p.to.mirrors() {
+		p.tombstones = consume.Tombstones{Client: p.client, Partition: p.part, Life: p.tombstoneLife, Pause: p.session}
+	}
 	if err := p.checkTombstones(ctx, &at); err != nil {
 		return "", err
 	}
@@ -144,6 +146,15 @@ func (p *pump[K, V]) follow(ctx context.Context, stored string) (string, error) 
 		}
 	}
 	return "", ctx.Err()
+}
+
+// checkTombstones fails if a deleted row could stay in the target for ever.
+func (p *pump[K, V]) checkTombstones(ctx context.Context, at *position) error {
+	err := p.tombstones.Check(ctx, at.Next, &at.Checked, kappa.ErrInputLost)
+	if errors.Is(err, kappa.ErrInputLost) {
+		err = fmt.Errorf("%w in the target; empty the target and give the sink a new Options.Name, or give the topic WithSkipLostInput to keep such rows", err)
+	}
+	return err
 }
 
 // unlessMoved returns the failure, unless another instance has moved the position, which it then returns.

@@ -2,17 +2,12 @@ package sink
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/kappa/kappa/internal/base/eventtime"
-	"github.com/kappa/kappa/internal/base/usercode"
-	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/runtime/consume"
 	"github.com/kappa/kappa/processor"
-	"github.com/kappa/kappa/serde"
 )
 
 // recordOverhead is what a record adds to a batch's size besides its bytes.
@@ -21,8 +16,8 @@ const recordOverhead = 64
 // reader cuts one partition into batches of decoded records.
 type reader[K, V any] struct {
 	*claim
-	described *plan.Topic[K, V]
-	identify  func(*claim, *wire.Record) string
+	decoder  *consume.Decoder[K, V]
+	identify func(*claim, *wire.Record) string
 	// next is the offset after all that has been collected.
 	next int64
 	// chunk is the last that was fetched, and rest its records from next on.
@@ -98,37 +93,13 @@ func sizeOf(r *wire.Record) int {
 }
 
 func (r *reader[K, V]) decode(ctx context.Context, raw *wire.Record) (Record[K, V], *processor.RecordError) {
-	record := Record[K, V]{
-		Record:    processor.Record[K, V]{NullKey: raw.Key == nil, Headers: raw.Headers},
-		Position:  processor.Position{Topic: r.topic, Partition: r.part.Index, Offset: raw.Offset},
-		Tombstone: raw.Value == nil, idempotencyKey: r.identify(r.claim, raw),
-	}
-	if err := r.retry(ctx, func() error { return r.fill(&record.Record, raw) }); err != nil {
+	record := Record[K, V]{Position: processor.Position{Topic: r.topic, Partition: r.part.Index, Offset: raw.Offset}, idempotencyKey: r.identify(r.claim, raw)}
+	err := r.retry(ctx, func() (err error) {
+		record.Record, err = r.decoder.Decode(raw)
+		return err
+	})
+	if record.Tombstone = raw.Value == nil; err != nil {
 		return record, &processor.RecordError{Position: record.Position, Node: r.name, Err: err}
 	}
 	return record, nil
-}
-
-func (r *reader[K, V]) fill(record *processor.Record[K, V], raw *wire.Record) (err error) {
-	defer usercode.Recover(&err)
-	topic, millis := r.described, raw.Time
-	if raw.Key != nil {
-		if record.Key, err = topic.Keys.Decode(&serde.Context{Topic: r.topic, IsKey: true, Headers: raw.Headers}, raw.Key); err != nil {
-			return fmt.Errorf("decoding the key: %w", err)
-		}
-	}
-	if raw.Value != nil {
-		if record.Value, err = topic.Values.Decode(&serde.Context{Topic: r.topic, Headers: raw.Headers}, raw.Value); err != nil {
-			return fmt.Errorf("decoding the value: %w", err)
-		}
-	} else if nulls, ok := topic.Values.(serde.NullAware[V]); ok {
-		record.Value = nulls.Null()
-	}
-	if raw.Value != nil && topic.EventTime != nil {
-		millis, err = eventtime.Millis("the event time", topic.EventTime(record.Value))
-	} else if millis < 0 {
-		err = errors.New("the record has no timestamp; fix its producer, or give the topic WithEventTime")
-	}
-	record.Time = eventtime.Time(millis)
-	return err
 }

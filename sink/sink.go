@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -11,7 +10,9 @@ import (
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/runtime/consume"
 	"github.com/kappa/kappa/internal/runtime/topics"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 )
@@ -44,7 +45,7 @@ func newSink[K, V any](topic topology.Topic[K, V], to destination[K, V], cfg kap
 		return nil, err
 	}
 	work := func(ctx context.Context, c *claim) error {
-		return (&pump[K, V]{claim: c, to: to, reader: reader[K, V]{claim: c, described: &described, identify: to.identify}}).run(ctx)
+		return (&pump[K, V]{claim: c, to: to, reader: reader[K, V]{claim: c, decoder: consume.NewDecoder(described, s.topic), identify: to.identify}}).run(ctx)
 	}
 	return &Sink{instance: &instance{settings: s, work: work, shares: make(chan share, 1), board: newBoard()}}, nil
 }
@@ -103,9 +104,6 @@ func (in *instance) findTopic(ctx context.Context) error {
 		return err
 	}
 	infos, err := in.client.DescribeTopics(ctx, []string{in.topic})
-	in.tombstoneLife = tombstoneLife(infos[in.topic])
-	if id := infos[in.topic].ID; id != [16]byte{} {
-		in.topicID = base64.RawURLEncoding.EncodeToString(id[:])
-	}
+	in.tombstoneLife, in.topicID = consume.TombstoneLife(infos[in.topic]), sinkformat.TopicID(infos[in.topic].ID)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kappa/kappa/internal/base/retry"
 	"github.com/kappa/kappa/processor"
 )
 
@@ -62,29 +63,22 @@ func (s *Sink) Status() Status {
 		status.Partitions = append(status.Partitions, p)
 	}
 	slices.SortFunc(status.Partitions, func(a, b PartitionStatus) int { return cmp.Compare(a.Partition, b.Partition) })
-	for t := range b.troubles {
-		if status.Since.IsZero() || t.since.Before(status.Since) {
-			status.Problem, status.Since = b.troubles[t].Error(), t.since
-		}
-	}
+	status.Problem, status.Since = b.holdUps.Longest()
 	return status
 }
 
 // board is what an instance's goroutines show of themselves.
 type board struct {
 	written, skipped atomic.Int64
+	holdUps          retry.HoldUps
 
-	mu       sync.Mutex
-	state    State
-	places   map[*claim]int64
-	troubles map[*trouble]error
+	mu     sync.Mutex
+	state  State
+	places map[*claim]int64
 }
 
-// trouble is a call that is being retried.
-type trouble struct{ since time.Time }
-
 func newBoard() *board {
-	return &board{state: Stopped, places: map[*claim]int64{}, troubles: map[*trouble]error{}}
+	return &board{state: Stopped, places: map[*claim]int64{}}
 }
 
 func (b *board) change(do func()) {
@@ -96,5 +90,3 @@ func (b *board) change(do func()) {
 func (b *board) enter(s State)              { b.change(func() { b.state = s }) }
 func (b *board) reach(c *claim, next int64) { b.change(func() { b.places[c] = next }) }
 func (b *board) leave(c *claim)             { b.change(func() { delete(b.places, c) }) }
-func (b *board) fail(t *trouble, err error) { b.change(func() { b.troubles[t] = err }) }
-func (b *board) recover(t *trouble)         { b.change(func() { delete(b.troubles, t) }) }

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa/internal/kafka/wire"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 )
 
 const positionOne = `{"version":1,"topic":"totals","appVersion":"v3","replaced":["v2"],"topicId":"AAEC","next":41}`
@@ -41,9 +42,9 @@ func TestShareOfFormatOne(t *testing.T) {
 func FuzzPosition(f *testing.F) {
 	f.Add(positionOne)
 	f.Fuzz(func(t *testing.T, stored string) {
-		if p, err := parsePosition(stored); err == nil {
+		if p, err := sinkformat.ParsePosition(stored); err == nil {
 			require.GreaterOrEqual(t, p.Next, int64(0))
-			again, err := parsePosition(p.String())
+			again, err := sinkformat.ParsePosition(p.String())
 			require.NoError(t, err)
 			require.Equal(t, p.String(), again.String())
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/kappa/kappa"
 	"github.com/kappa/kappa/internal/base/hidden"
 	"github.com/kappa/kappa/internal/kafka"
+	"github.com/kappa/kappa/internal/kafka/batch"
 	"github.com/kappa/kappa/internal/kafka/outbox"
 	engine "github.com/kappa/kappa/internal/kafka/txn"
 	"github.com/kappa/kappa/internal/kafka/wire"
@@ -43,6 +44,8 @@ type Config struct {
 	Brokers []string
 	// Security is TLS and SASL. Default: neither.
 	Security kappa.Security
+	// Compression applies to all that is written. Default: none.
+	Compression kappa.Compression
 	// Timeout is how long a transaction's writes may take. Default 10 s.
 	Timeout time.Duration
 	// StateDir is a directory for this producer alone, in which it notes a commit that has had no
@@ -73,10 +76,12 @@ func Open(ctx context.Context, cfg Config) (*Producer, error) {
 	switch {
 	case cfg.ID == "":
 		return nil, errors.New("txn.Config.ID is empty; name the producer")
+	case cfg.Compression < kappa.NoCompression || cfg.Compression > kappa.Zstd:
+		return nil, fmt.Errorf("txn.Config.Compression is %d; use one of package kappa's constants", cfg.Compression)
 	case cfg.Timeout != 0 && cfg.Timeout < 100*time.Millisecond:
 		return nil, fmt.Errorf("txn.Config.Timeout is %v; it must be at least 100ms, or zero for the default", cfg.Timeout)
 	}
-	settings := kafka.Config{Brokers: cfg.Brokers, ClientID: cfg.ID, Logger: cmp.Or(cfg.Logger, slog.Default())}
+	settings := kafka.Config{Brokers: cfg.Brokers, ClientID: cfg.ID, Compression: batch.Codec(cfg.Compression), Logger: cmp.Or(cfg.Logger, slog.Default())}
 	if err := settings.Secure(cfg.Security.TLS, hidden.Get(cfg.Security.SASL)); err != nil {
 		return nil, err
 	}
@@ -125,8 +130,12 @@ func (p *Producer) Do(ctx context.Context, fill func(*Transaction) error) error 
 	if errors.Is(p.last, ErrFenced) {
 		return notCommitted(ErrFenced)
 	}
-	if err = p.inner.Resume(ctx); err == nil {
-		_, err = p.inner.Commit(ctx, t.box.Take().Batches, t.offsets, &t.member)
+	batches := t.box.Take().Batches
+	if err = p.inner.Resume(ctx); err == nil && t.member.identity.MemberID != "" {
+		err, batches = p.inner.Send(ctx, batches), nil
+	}
+	if err == nil {
+		_, err = p.inner.Commit(ctx, batches, t.offsets, &t.member)
 	}
 	p.last = outcome(err)
 	return p.last

@@ -13,6 +13,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/runtime/produce"
 	"github.com/kappa/kappa/processor"
+	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/topology"
 )
 
@@ -34,6 +35,11 @@ type Transaction struct {
 // Send adds records for a topic, which must exist. They are encoded, placed and stamped as by kappa.Producer.
 func Send[K, V any](t *Transaction, topic topology.Topic[K, V], records ...processor.Record[K, V]) error {
 	return add(t, produce.Records[K, V]{Topic: plan.TopicOf[K, V](hidden.Get(topic)), Records: records})
+}
+
+// SendTo is [Send] for records that go to one partition, whatever their keys.
+func SendTo[K, V any](t *Transaction, topic topology.Topic[K, V], partition int32, records ...processor.Record[K, V]) error {
+	return add(t, produce.Records[K, V]{Topic: plan.TopicOf[K, V](hidden.Get(topic)), Records: records, Partition: serde.Some(partition)})
 }
 
 // Delete adds a tombstone, a record with a null value, for each key.
@@ -66,6 +72,9 @@ func (t *Transaction) SetOffset(topic string, partition int32, next int64) error
 // AsMember commits the offsets as a member of the group, by the id and generation that its consumer has
 // been given. The transaction then fails if the group has rebalanced, so that a consumer which has lost
 // its partitions writes nothing. Without it only Config.ID fences, which suits a consumer of fixed partitions.
+//
+// The group is asked only once the records are written. So a member of a later generation that reads a
+// partition to its high watermark meets every record that an earlier one could still commit.
 func (t *Transaction) AsMember(id string, generation int32) {
 	t.member.identity = engine.Identity{MemberID: id, Generation: generation}
 }

@@ -59,21 +59,34 @@ func (b *Bucket) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 
 // List implements [bucket.Bucket].
 func (b *Bucket) List(ctx context.Context, dir string) ([]bucket.Object, error) {
+	files, err := b.list(ctx, dir, false)
 	var objects []bucket.Object
-	prefix := b.key(dir) + "/"
-	for o := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix}) {
+	for _, f := range files {
+		objects = append(objects, f.Object)
+	}
+	return objects, err
+}
+
+// Walk implements [bucket.Walker].
+func (b *Bucket) Walk(ctx context.Context, dir string) ([]bucket.File, error) {
+	return b.list(ctx, dir, true)
+}
+
+func (b *Bucket) list(ctx context.Context, dir string, recursive bool) (files []bucket.File, _ error) {
+	prefix := strings.TrimPrefix(b.key(dir)+"/", "./")
+	for o := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: recursive}) {
 		if o.Err != nil {
 			return nil, b.failure("list", dir, o.Err)
 		}
 		if !strings.HasSuffix(o.Key, "/") {
-			objects = append(objects, bucket.Object{Name: path.Join(dir, strings.TrimPrefix(o.Key, prefix)), Size: o.Size})
+			files = append(files, bucket.File{Object: bucket.Object{Name: path.Join(dir, strings.TrimPrefix(o.Key, prefix)), Size: o.Size}, Modified: o.LastModified})
 		}
 	}
 	// The listing ends early, with no error, if ctx does.
 	if err := ctx.Err(); err != nil {
 		return nil, b.failure("list", dir, err)
 	}
-	return objects, nil
+	return files, nil
 }
 
 // Delete implements [bucket.Bucket].

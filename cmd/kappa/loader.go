@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/graph/flow"
 	"github.com/kappa/kappa/internal/kafka"
 	"github.com/kappa/kappa/internal/kafka/outbox"
@@ -16,7 +14,6 @@ import (
 	"github.com/kappa/kappa/internal/runtime/topics"
 	"github.com/kappa/kappa/internal/tool/jsonl"
 	"github.com/kappa/kappa/partitioner"
-	"github.com/kappa/kappa/serde"
 )
 
 const (
@@ -107,22 +104,12 @@ func recordOf(line jsonl.Line, now time.Time) wire.Record {
 	return r
 }
 
-// widestStamp is the most that stamping adds to a record.
-var widestStamp = []serde.Header{{Key: wire.EventTimeHeader, Value: strconv.AppendInt(nil, eventtime.Max, 10)}}
-
 // check refuses a line that the broker would.
 func (l *loader) check(line jsonl.Line) error {
 	if !line.Key.Valid && l.info.Compacted {
 		return fmt.Errorf("line %d has no key, which the compacted topic %s demands; give --key a field that every line has", line.Number, l.Topic)
 	}
-	if (&wire.Record{Headers: widestStamp}).Size()+len(line.Key.Value)+len(line.Text) <= l.info.Room() {
-		return nil
-	}
-	r := recordOf(line, time.Now())
-	if !line.At.IsZero() {
-		r.Headers = widestStamp
-	}
-	if _, err := l.info.Alone(l.Topic, &r); err != nil {
+	if err := l.info.Check(l.Topic, recordOf(line, time.Now())); err != nil {
 		return fmt.Errorf("line %d: %w", line.Number, err)
 	}
 	return nil

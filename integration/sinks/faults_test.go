@@ -18,6 +18,8 @@ import (
 
 	"github.com/kappa/kappa/internal/testing/apptest"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
+	"github.com/kappa/kappa/internal/testing/proctest"
+	"github.com/kappa/kappa/internal/testing/sinktest"
 )
 
 var faults = flag.Int("faults", 3, "how often a sink is killed, and how often one is frozen")
@@ -41,7 +43,7 @@ func eachTarget(t *testing.T, test func(*testing.T, *trial)) {
 			t.Parallel()
 			r := &trial{t: t, spec: spec{Kind: name, ID: kafkatest.Name(t, "flights"), Dir: t.TempDir()}, random: rand.New(rand.NewPCG(1, 2))}
 			r.view, r.Brokers = kind.prepare(t, r.spec), kafkatest.Brokers(t)
-			r.flights = loadFlights(t, 1000*(*faults+1))
+			r.flights = sinktest.Flights(t, 1000*(*faults+1))
 			kafkatest.CreateTopic(t, r.Brokers, r.ID, 4, nil)
 			r.client = kafkatest.NewClient(t, r.Brokers, kgo.TransactionalID(r.ID), kgo.DefaultProduceTopic(r.ID), kgo.ProducerLinger(0))
 			defer r.client.Close()
@@ -66,11 +68,7 @@ func (r *trial) feedMore() {
 func (r *trial) group() string { return r.ID + "-" + sinkName + "-sink" }
 
 func (r *trial) awaitMembers(n int) {
-	apptest.Await(r.t, "the group has settled", func() bool {
-		groups, err := kadm.NewClient(r.client).DescribeGroups(r.t.Context(), r.group())
-		g := groups[r.group()]
-		return err == nil && g.Err == nil && len(g.Members) == n && (n == 0 || g.State == "Stable")
-	})
+	kafkatest.AwaitMembers(r.t, kadm.NewClient(r.client), r.group(), n)
 }
 
 // awaitNoLag returns once the sink says that it has written all that was fed.
@@ -88,11 +86,11 @@ func (r *trial) awaitNoLag() {
 }
 
 // finish feeds the last share, stops the children, and requires each flight once.
-func (r *trial) finish(children ...*child) {
+func (r *trial) finish(children ...*proctest.Child) {
 	r.feedMore()
 	r.awaitNoLag()
 	for _, c := range children {
-		c.stop()
+		c.Stop()
 	}
 	rows := r.rows()
 	require.Equal(r.t, len(r.flights), len(rows)) //nolint:testifylint // Len would print them all
@@ -108,33 +106,33 @@ func TestKills(t *testing.T) {
 	eachTarget(t, func(t *testing.T, r *trial) {
 		var sizes []int
 		for i := range *faults {
-			c := startChild(t, r.spec)
+			c := proctest.Start(t, r.spec)
 			r.awaitMembers(1)
 			// Every other kill then meets a sink that follows the feed, and the rest one that catches up.
 			if i%2 == 1 {
 				r.awaitNoLag()
 			}
 			r.feedMore()
-			c.kill()
+			c.Kill()
 			sizes = append(sizes, r.size())
 			r.awaitMembers(0)
 		}
 		t.Logf("the target's size at each kill: %v", sizes)
-		r.finish(startChild(t, r.spec))
+		r.finish(proctest.Start(t, r.spec))
 	})
 }
 
 // The other instance must write everything, the frozen one's partitions included, before that thaws.
 func TestFreezes(t *testing.T) {
 	eachTarget(t, func(t *testing.T, r *trial) {
-		children := []*child{startChild(t, r.spec), startChild(t, r.spec)}
+		children := []*proctest.Child{proctest.Start(t, r.spec), proctest.Start(t, r.spec)}
 		for i := range *faults {
 			r.awaitMembers(2)
 			r.feedMore()
-			children[i%2].signal(syscall.SIGSTOP)
+			children[i%2].Signal(syscall.SIGSTOP)
 			r.awaitMembers(1)
 			r.awaitNoLag()
-			children[i%2].signal(syscall.SIGCONT)
+			children[i%2].Signal(syscall.SIGCONT)
 		}
 		r.awaitMembers(2)
 		r.finish(children...)

@@ -3,47 +3,18 @@
 package sinks
 
 import (
-	"compress/gzip"
 	"encoding/json"
-	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kappa/kappa/internal/testing/sinktest"
 )
 
-type flight struct {
-	// Number is its place in the input, which tells equal flights apart.
-	Number    int64     `json:"number" parquet:"number"`
-	Dest      string    `json:"dest" parquet:"dest"`
-	Scheduled time.Time `json:"scheduled" parquet:"scheduled"`
-}
-
-func loadFlights(t *testing.T, generated int) (flights []flight) {
-	t.Helper()
-	path := os.Getenv("KAPPA_FLIGHTS")
-	if path == "" {
-		for i := range generated {
-			flights = append(flights, flight{int64(i), fmt.Sprint("dest-", i%30), time.Date(2025, time.March, 1, 0, 3*i-i%7*20, 0, 0, time.UTC)})
-		}
-		return flights
-	}
-	f, err := os.Open(path)
-	require.NoError(t, err)
-	defer f.Close()
-	lines, err := gzip.NewReader(f)
-	require.NoError(t, err)
-	for d := json.NewDecoder(lines); d.More(); {
-		next := flight{Number: int64(len(flights))}
-		require.NoError(t, d.Decode(&next))
-		flights = append(flights, next)
-	}
-	return flights
-}
+type flight = sinktest.Flight
 
 // feed writes flights slowly, in transactions. Every third is aborted and then written again.
 func feed(t *testing.T, client *kgo.Client, flights []flight) error {

@@ -5,9 +5,7 @@ package sinks
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,12 +15,12 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kappa/kappa/bucket"
 	"github.com/kappa/kappa/bucket/s3bucket"
+	"github.com/kappa/kappa/internal/testing/buckettest"
 	"github.com/kappa/kappa/internal/testing/sinktest"
 	"github.com/kappa/kappa/serde"
 	"github.com/kappa/kappa/sink"
@@ -49,6 +47,8 @@ var kinds = map[string]struct {
 	"PostgreSQL": {openPostgres, viewPostgres},
 	"Directory":  {openDirectory, viewDirectory},
 	"S3":         {openS3, viewS3},
+	"Delta":      {openDelta, viewDelta},
+	"HDFS":       {openHDFS, viewHDFS},
 	"Valkey":     {openValkey, viewValkey},
 }
 
@@ -121,19 +121,8 @@ func viewDirectory(t *testing.T, s spec) view {
 	}
 }
 
-func s3Config() (s3bucket.Config, error) {
-	u, err := url.Parse(os.Getenv("KAPPA_S3"))
-	if err != nil {
-		return s3bucket.Config{}, errors.New("KAPPA_S3 must be http://KEY:SECRET@HOST:PORT/BUCKET")
-	}
-	secret, _ := u.User.Password()
-	return s3bucket.Config{
-		Endpoint: "http://" + u.Host, Bucket: strings.Trim(u.Path, "/"), Credentials: credentials.NewStaticV4(u.User.Username(), secret, ""),
-	}, nil
-}
-
 func openS3(spec) (target, error) {
-	o, err := s3Config()
+	o, err := buckettest.S3Config()
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +137,7 @@ func openS3(spec) (target, error) {
 func viewS3(t *testing.T, s spec) view {
 	sinktest.Server(t, "KAPPA_S3", "scripts/s3 start")
 	duckDB(t)
-	o, err := s3Config()
+	o, err := buckettest.S3Config()
 	require.NoError(t, err)
 	client, err := minio.New(strings.TrimPrefix(o.Endpoint, "http://"), &minio.Options{Creds: o.Credentials})
 	require.NoError(t, err)

@@ -208,6 +208,10 @@ func (in *Input) peek() (bool, error) {
 			in.findTimed()
 		}
 		err := in.decode(r)
+		if !untimed && in.untimed(r) {
+			// Decoding has shown it to be a delete.
+			continue
+		}
 		if in.turn = in.shownTime(r); untimed {
 			in.turn = min(in.turn, in.timed.time)
 		}
@@ -250,12 +254,22 @@ func (in *Input) deliver() (err error) {
 	moves := in.spec.Writer == nil && in.setOrigins(r, mark.Watermark, mark.LogWatermark)
 	before := in.task.effects()
 	in.begin()
+	var endSpan func(error)
+	if len(m.Headers) > 0 && in.task.ws.Trace != nil {
+		var headers []serde.Header
+		if headers, endSpan = in.task.ws.Trace(in.Partition, r.Offset, m.Headers); endSpan != nil {
+			m.Headers, m.Traced = headers, true
+		}
+	}
 	switch {
 	case in.sentBeforeRescale(r):
 	case !m.Misplaced:
 		err = in.reader.Deliver(m)
 	case r.Offset >= mark.Ahead:
 		err = in.forward(r)
+	}
+	if endSpan != nil {
+		endSpan(err)
 	}
 	if err := in.finish(err, before); err != nil {
 		return err

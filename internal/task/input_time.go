@@ -54,7 +54,7 @@ func (in *Input) findTimed() {
 	// A supply's error is reported when the input comes to it.
 	for run := in.records; len(run) > 0; run, _ = rest.More() {
 		for i := range run {
-			if r := &run[i]; r.Value != nil && !in.skipped(r) && in.decode(r) == nil {
+			if r := &run[i]; r.Value != nil && !in.skipped(r) && in.decode(r) == nil && r.Value != nil {
 				in.timed.offset, in.timed.time = r.Offset, in.shownTime(r)
 				return
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/internal/task/progress"
+	"github.com/kappa/kappa/serde"
 )
 
 // Host is the world outside a workspace.
@@ -37,6 +38,10 @@ type Host interface {
 	Spill(batches []wire.Batch) error
 }
 
+// Trace begins a span for a record that is about to be handled, if its headers ask for one. It returns the
+// headers that its results get, and the function that ends the span. Otherwise that is nil.
+type Trace func(p wire.Partition, offset int64, headers []serde.Header) ([]serde.Header, func(error))
+
 // Limits bounds a workspace.
 type Limits struct {
 	// Cache is the bytes of state kept in memory.
@@ -54,6 +59,9 @@ type Limits struct {
 // Workspace is the tasks that commit together, with their output and cache. It
 // belongs to one goroutine, except for [Workspace.Running] and [Workspace.Hurry].
 type Workspace struct {
+	// Trace may be set before the first step.
+	Trace Trace
+
 	plan   *plan.Plan
 	host   Host
 	limits Limits

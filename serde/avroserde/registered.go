@@ -57,14 +57,22 @@ type reader struct {
 
 func (*registered[T]) Name() string { return "registered-avro" }
 
-func (s *registered[T]) resolve(schema string, referenced []string) (reader, error) {
+func (s *registered[T]) Intake() func(*serde.Context, []byte) ([]byte, error) {
+	return s.binding.Inline
+}
+
+func parseWriter(schema string, referenced []string) (*avro.Schema, error) {
 	var named avro.SchemaCache
 	for _, text := range referenced {
 		if _, err := named.Parse(text); err != nil {
-			return reader{}, err
+			return nil, err
 		}
 	}
-	writer, err := named.Parse(schema)
+	return named.Parse(schema)
+}
+
+func (s *registered[T]) resolve(schema string, referenced []string) (reader, error) {
+	writer, err := parseWriter(schema, referenced)
 	if err != nil {
 		return reader{}, err
 	}

@@ -47,6 +47,10 @@ type registered[M proto.Message] struct {
 
 func (*registered[M]) Name() string { return "registered-protobuf" }
 
+func (s *registered[M]) Intake() func(*serde.Context, []byte) ([]byte, error) {
+	return s.binding.Inline
+}
+
 func (s *registered[M]) layoutOf(schema string, _ []string) (*layout, error) {
 	file := parseDescriptor(schema)
 	if file == nil {

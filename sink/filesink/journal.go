@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/bucket"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 	"github.com/kappa/kappa/serde"
 )
 
@@ -31,7 +32,7 @@ type journal struct {
 	heads map[string]commit
 }
 
-func commitName(dir string, number int64) string { return fmt.Sprintf("%s/%020d", dir, number) }
+type commit = sinkformat.Commit
 
 // outage marks a failure of the bucket for the sink to retry.
 func outage(err error) error { return fmt.Errorf("%w: %w", serde.ErrTryAgain, err) }
@@ -63,8 +64,8 @@ func (j *journal) append(ctx context.Context, dir, from string, next commit) err
 	if head.Position != from {
 		return outage(errors.New("the position has moved"))
 	}
-	next.number = head.number + 1
-	if err := j.bucket.Create(ctx, commitName(dir, next.number), next.encode()); err != nil {
+	next.Number = head.Number + 1
+	if err := j.bucket.Create(ctx, sinkformat.CommitName(dir, next.Number), next.Encode()); err != nil {
 		return outage(err)
 	}
 	return j.publish(ctx, dir, next)
@@ -76,11 +77,11 @@ func (j *journal) settle(ctx context.Context, dir string) (commit, error) {
 	if err != nil {
 		return commit{}, err
 	}
-	last, err := j.last(ctx, dir, head.number)
+	last, err := j.last(ctx, dir, head.Number)
 	if err == nil && last == 0 {
 		last, err = j.lastListed(ctx, dir)
 	}
-	if err == nil && last > head.number {
+	if err == nil && last > head.Number {
 		if head, err = j.read(ctx, dir, last); err == nil {
 			j.sweep(ctx, dir, head)
 		}
@@ -94,10 +95,10 @@ func (j *journal) settle(ctx context.Context, dir string) (commit, error) {
 // confirm returns a commit that was seen earlier, or the zero commit if the bucket has gone back
 // in time and no longer has it.
 func (j *journal) confirm(ctx context.Context, dir string, seen commit) (commit, error) {
-	if seen.number == 0 {
+	if seen.Number == 0 {
 		return seen, nil
 	}
-	body, err := j.bucket.Get(ctx, commitName(dir, seen.number))
+	body, err := j.bucket.Get(ctx, sinkformat.CommitName(dir, seen.Number))
 	if errors.Is(err, fs.ErrNotExist) {
 		return commit{}, nil
 	}
@@ -107,7 +108,7 @@ func (j *journal) confirm(ctx context.Context, dir string, seen commit) (commit,
 	defer body.Close()
 	var stored commit
 	if err := json.NewDecoder(body).Decode(&stored); err != nil {
-		return commit{}, outage(fmt.Errorf("reading %s: %w", commitName(dir, seen.number), err))
+		return commit{}, outage(fmt.Errorf("reading %s: %w", sinkformat.CommitName(dir, seen.Number), err))
 	}
 	if stored.Position != seen.Position || len(stored.Files) > 0 && len(seen.Files) == 0 {
 		return commit{}, nil
@@ -119,11 +120,11 @@ func (j *journal) confirm(ctx context.Context, dir string, seen commit) (commit,
 func (j *journal) publish(ctx context.Context, dir string, c commit) error {
 	defer func() { j.remember(dir, c) }()
 	for len(c.Files) > 0 {
-		if err := j.bucket.Put(ctx, c.Files[0].Name, bytes.NewReader(c.Files[0].content)); err != nil {
+		if err := j.bucket.Put(ctx, c.Files[0].Name, bytes.NewReader(c.Files[0].Content)); err != nil {
 			return outage(err)
 		}
 		if len(c.Files) == 1 {
-			if err := j.bucket.Put(ctx, commitName(dir, c.number), bytes.NewReader(commit{Position: c.Position}.encode())); err != nil {
+			if err := j.bucket.Put(ctx, sinkformat.CommitName(dir, c.Number), bytes.NewReader(commit{Position: c.Position, Written: c.Written}.Encode())); err != nil {
 				return outage(err)
 			}
 		}
@@ -136,7 +137,7 @@ func (j *journal) publish(ctx context.Context, dir string, c commit) error {
 // so it strides ahead and then bisects, where a listing would grow with the sink's age.
 func (j *journal) last(ctx context.Context, dir string, known int64) (int64, error) {
 	for stride, striding := int64(1), true; stride > 0; {
-		body, err := j.bucket.Get(ctx, commitName(dir, known+stride))
+		body, err := j.bucket.Get(ctx, sinkformat.CommitName(dir, known+stride))
 		switch {
 		case err == nil:
 			known += stride
@@ -171,7 +172,7 @@ func (j *journal) lastListed(ctx context.Context, dir string) (last int64, _ err
 }
 
 func (j *journal) read(ctx context.Context, dir string, number int64) (commit, error) {
-	name := commitName(dir, number)
+	name := sinkformat.CommitName(dir, number)
 	body, err := j.bucket.Get(ctx, name)
 	if err != nil {
 		return commit{}, outage(err)
@@ -181,11 +182,11 @@ func (j *journal) read(ctx context.Context, dir string, number int64) (commit, e
 	if err != nil {
 		return commit{}, outage(err)
 	}
-	c, err := decodeCommit(stored)
+	c, err := sinkformat.DecodeCommit(stored)
 	if err != nil {
 		return commit{}, fmt.Errorf("filesink: %s: %w", name, err)
 	}
-	c.number = number
+	c.Number = number
 	return c, nil
 }
 

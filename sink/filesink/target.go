@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kappa/kappa/bucket"
+	"github.com/kappa/kappa/internal/tool/sinkformat"
 	"github.com/kappa/kappa/sink"
 )
 
@@ -59,15 +60,11 @@ type target[K, V any] struct {
 	layout  layout
 }
 
-func commitDir(sinkName string, partition int32) string {
-	return fmt.Sprintf("%s/_commits/%d", sinkName, partition)
-}
-
 // Appends implements [sink.Appender]. Batches are cut elsewhere on a second reading, so their files would stand beside the first.
 func (*target[K, V]) Appends() bool { return true }
 
 func (t *target[K, V]) Position(ctx context.Context, sinkName string, partition int32) (string, error) {
-	head, err := t.journal.settle(ctx, commitDir(sinkName, partition))
+	head, err := t.journal.settle(ctx, sinkformat.CommitDir(sinkName, partition))
 	return head.Position, err
 }
 
@@ -77,7 +74,7 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 		dir := t.layout.format(r.Time)
 		byTime[dir] = append(byTime[dir], r)
 	}
-	next := commit{Position: b.To}
+	next := commit{Position: b.To, Written: []string{}}
 	for _, dir := range slices.Sorted(maps.Keys(byTime)) {
 		var content bytes.Buffer
 		if err := t.format.Encode(&content, byTime[dir]); err != nil {
@@ -87,8 +84,9 @@ func (t *target[K, V]) Write(ctx context.Context, b sink.Batch[K, V]) error {
 			continue
 		}
 		first := byTime[dir][0]
-		name := path.Join(b.Sink, first.Topic, dir, fmt.Sprintf("%d-%020d%s", b.Partition, first.Offset, t.format.Extension))
-		next.Files = append(next.Files, file{Name: name, Size: content.Len(), content: content.Bytes()})
+		name := path.Join(b.Sink, first.Topic, dir, sinkformat.FileName(b.Partition, first.Offset, t.format.Extension))
+		next.Files = append(next.Files, sinkformat.File{Name: name, Size: content.Len(), Content: content.Bytes()})
+		next.Written = append(next.Written, name)
 	}
-	return t.journal.append(ctx, commitDir(b.Sink, b.Partition), b.From, next)
+	return t.journal.append(ctx, sinkformat.CommitDir(b.Sink, b.Partition), b.From, next)
 }

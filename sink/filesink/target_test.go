@@ -66,7 +66,8 @@ func TestFilesArePartitionedByTime(t *testing.T) {
 	for name, want := range map[string]string{
 		"numbers/date=1970-01-01/hour=01/0-00000000000000000001.jsonl": "1\n27\n",
 		"numbers/date=1970-01-02/hour=02/0-00000000000000000026.jsonl": "26\n",
-		"_commits/0/00000000000000000001":                              `{"version":1,"position":"a"}` + "\n",
+		"_commits/0/00000000000000000001": `{"version":1,"position":"a","written":["app/copy/numbers/date=1970-01-01/hour=01/0-00000000000000000001.jsonl",` +
+			`"app/copy/numbers/date=1970-01-02/hour=02/0-00000000000000000026.jsonl"]}` + "\n",
 	} {
 		content, err := os.ReadFile(filepath.Join(root, "app/copy", name))
 		require.NoError(t, err)

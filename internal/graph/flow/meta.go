@@ -44,6 +44,8 @@ type Meta struct {
 	Misplaced bool
 	// Made says that an operator made the record, and not of the one that the task is handling.
 	Made bool
+	// Traced says that the record has a span, and so is not combined with others on its way to another task.
+	Traced bool
 	// Redriven says that the record is a dead letter that has been put back. Until it has come to the
 	// step that failed, Bound says that only the nodes on its way there get it.
 	Redriven, Bound bool

@@ -5,20 +5,21 @@ import (
 	"reflect"
 
 	"github.com/kappa/kappa/internal/graph/storespec"
+	"github.com/kappa/kappa/internal/kafka/wire"
 )
 
 // globalKeys is how a global table's keys are read.
 type globalKeys struct {
 	// format is their serde's name and their type. It is empty if they are kept as they were written.
 	format  string
-	rewrite func(key []byte) ([]byte, error)
+	rewrite func(*wire.Record) error
 }
 
-// ReadGlobal notes the keys with which a global table is read. rewrite decodes one and encodes it again.
-func (g *Graph) ReadGlobal(topic string, keys storespec.Named, t reflect.Type, rewrite func(key []byte) ([]byte, error)) error {
-	var read globalKeys
+// ReadGlobal notes the keys with which a global table is read. rewrite prepares a record for its copy, and is nil if there is nothing to do.
+func (g *Graph) ReadGlobal(topic string, keys storespec.Named, t reflect.Type, rewrite func(*wire.Record) error) error {
+	read := globalKeys{rewrite: rewrite}
 	if !storespec.Canonical(keys) {
-		read = globalKeys{keys.Name() + " " + t.String(), rewrite}
+		read.format = keys.Name() + " " + t.String()
 	}
 	if other, ok := g.globals[topic]; ok && other.format != read.format {
 		return fmt.Errorf("global table %s is read with two kinds of key, and an instance has one copy of it; use one ktable.GlobalFrom for all its readers", topic)
@@ -30,8 +31,8 @@ func (g *Graph) ReadGlobal(topic string, keys storespec.Named, t reflect.Type, r
 	return nil
 }
 
-// GlobalKeys returns the function that gives a global table's key the bytes by which it is looked up. It is nil if
-// no producer can give it others.
-func (g *Graph) GlobalKeys(topic string) func(key []byte) ([]byte, error) {
+// GlobalKeys returns the function that gives a global table's record the key by which it is looked up, and a value that
+// needs no headers. It is nil if every record has those anyway.
+func (g *Graph) GlobalKeys(topic string) func(*wire.Record) error {
 	return g.globals[topic].rewrite
 }

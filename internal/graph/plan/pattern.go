@@ -17,7 +17,7 @@ func (p *Plan) HasPatterns() bool {
 }
 
 // reserved matches the names of Kafka's own topics, and of those that kappa makes for any application.
-var reserved = regexp.MustCompile(`^__|-(changelog|repartition|forward|rescale|control|kappa-requests|set-aside|sink-positions)$`)
+var reserved = regexp.MustCompile(`^__|-(changelog|repartition|forward|rescale|control|kappa-requests|set-aside|sink-positions|source-positions)$`)
 
 // Matching returns, in order, those of a cluster's topics that some pattern takes. It takes no
 // internal topic, and none that the topology writes.

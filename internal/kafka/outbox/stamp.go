@@ -1,8 +1,10 @@
 package outbox
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/serde"
 )
@@ -36,4 +38,20 @@ func (t *Topic) Stamp(r *wire.Record, now int64) (old bool) {
 	old = t.tooOld(r.Time, now)
 	r.Headers, r.Time = s.headers, now
 	return old
+}
+
+// widestStamp is the most that stamping adds to a record.
+var widestStamp = serde.Header{Key: wire.EventTimeHeader, Value: strconv.AppendInt(nil, eventtime.Max, 10)}
+
+// Check refuses a record that the named topic would, however it is stamped.
+func (i *Info) Check(name string, r wire.Record) error {
+	if r.Key == nil && i.Compacted {
+		return keyless(name)
+	}
+	if r.Size()+(&wire.Record{Headers: []serde.Header{widestStamp}}).Size() <= i.Room() {
+		return nil
+	}
+	r.Headers = append(slices.Clip(r.Headers), widestStamp)
+	_, err := i.Alone(name, &r)
+	return err
 }

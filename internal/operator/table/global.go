@@ -8,8 +8,10 @@ import (
 
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/intake"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
+	"github.com/kappa/kappa/internal/kafka/wire"
 	"github.com/kappa/kappa/internal/state"
 	"github.com/kappa/kappa/serde"
 )
@@ -39,16 +41,28 @@ func (g *Global[K, V]) ReadBy(n *plan.Node) {
 
 // readKeys says how the keys of the table's copy are written.
 func (g *Global[K, V]) readKeys() error {
-	keys := g.Topic.Keys
-	return g.Graph.ReadGlobal(g.Topic.Name, keys, reflect.TypeFor[K](), func(key []byte) (_ []byte, err error) {
+	keys, prepare := g.Topic.Keys, intake.New(g.Topic.Name, g.Topic.Keys, g.Topic.Values)
+	canonical := storespec.Canonical(keys)
+	rewrite := func(r *wire.Record) (err error) {
 		defer usercode.Recover(&err)
-		ctx := &serde.Context{Topic: g.Topic.Name, IsKey: true}
-		k, err := keys.Decode(ctx, key)
-		if err != nil {
-			return nil, err
+		if err := prepare.Apply(r); err != nil || canonical {
+			return err
 		}
-		return keys.Append(ctx, []byte{}, k)
-	})
+		ctx := &serde.Context{Topic: g.Topic.Name, IsKey: true}
+		k, err := keys.Decode(ctx, r.Key)
+		if err != nil {
+			return err
+		}
+		key, err := keys.Append(ctx, []byte{}, k)
+		if err == nil {
+			r.Key = key
+		}
+		return err
+	}
+	if canonical && prepare == nil {
+		rewrite = nil
+	}
+	return g.Graph.ReadGlobal(g.Topic.Name, keys, reflect.TypeFor[K](), rewrite)
 }
 
 // Serve has the table loaded, and its queries answered.

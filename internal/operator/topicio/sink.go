@@ -137,7 +137,7 @@ func (w *writer[K, V]) write(k K, v V, nullValue bool, m *flow.Meta) error {
 	if err != nil {
 		return w.node.Reject(m, err)
 	}
-	if w.combiner != nil && key != nil && !nullValue {
+	if w.combiner != nil && key != nil && !nullValue && !m.Traced {
 		if taken, err := w.combiner.take(key, v, m); taken || err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/kappa/kappa/internal/base/eventtime"
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/graph/flow"
+	"github.com/kappa/kappa/internal/graph/intake"
 	"github.com/kappa/kappa/internal/graph/plan"
 	"github.com/kappa/kappa/internal/graph/storespec"
 	"github.com/kappa/kappa/internal/kafka/wire"
@@ -39,6 +40,7 @@ func Source[K, V any](g *plan.Graph, topic plan.Topic[K, V], start plan.Start) *
 				return newForwardReader(w, out, in.Topic), nil
 			}
 			r := &topicReader[K, V]{decoder: newDecoder(w, out, in.Topic, false, topic.EventTime != nil), topic: topic, table: n.Source.Table}
+			r.intake = intake.New(in.Topic, topic.Keys, topic.Values)
 			if w.Sub.Forwards(n) {
 				r.forwarder, err = newForwarder[K](w, topic.Keys)
 				r.callsUser = r.callsUser || r.forwarder.canonical != nil || r.forwarder.placement.CallsUser()
@@ -145,6 +147,8 @@ type topicReader[K, V any] struct {
 	decoder[K, V]
 	topic plan.Topic[K, V]
 	table bool
+	// intake is nil for most serdes.
+	intake *intake.Intake
 	// forwarder is nil if nothing needs the records by key.
 	forwarder *forwarder[K]
 	// clamped says that the decoded record's time was lowered.
@@ -176,6 +180,16 @@ func (r *topicReader[K, V]) TaskAmong(rec *wire.Record, tasks int32) (int32, err
 }
 
 func (r *topicReader[K, V]) Decode(rec *wire.Record, m *flow.Meta) (err error) {
+	for attempt := 0; r.intake != nil; attempt++ {
+		r.node.Enter()
+		if err = r.intake.Apply(rec); err == nil {
+			m.Headers = rec.Headers
+			break
+		}
+		if err = flow.Retry(r.node, attempt, err); err != nil {
+			return err
+		}
+	}
 	given := rec.Time
 	if len(rec.Headers) > 0 {
 		restored := *rec

@@ -19,6 +19,7 @@ import (
 	"github.com/kappa/kappa/internal/state/backend"
 	"github.com/kappa/kappa/internal/state/local"
 	"github.com/kappa/kappa/internal/state/statedir"
+	"github.com/kappa/kappa/internal/task"
 	"github.com/kappa/kappa/processor"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 	Memory      int64
 	MaxLead     int64
 	Logger      *slog.Logger
+	Trace       task.Trace
 
 	Snapshots     Snapshots
 	Standbys      int

@@ -85,7 +85,7 @@ func (in *Instance) newRunning(app *startup.App, described *manifest.Manifest, d
 	shared := &worker.Config{
 		Plan: in.plan, Client: client, Logger: in.log, State: c.state, Globals: map[string]*global.Table{}, Bounds: bounds, Producer: producers,
 		Throttle: worker.NewThrottle(cfg.RateLimit), Limits: budget.limits, StateBytes: budget.state, FetchBytes: budget.fetch, CommitInterval: cfg.CommitInterval, Patience: cfg.SessionTimeout,
-		Start: c.steward.start, Steering: c.steward.steering.Load, Output: app.Topics.Output, Released: m.released, Asked: c.watcher.poked.Raise,
+		Trace: cfg.Trace, Start: c.steward.start, Steering: c.steward.steering.Load, Output: app.Topics.Output, Released: m.released, Asked: c.watcher.poked.Raise,
 		Committed: func(commit *task.Commit) {
 			in.totals.add(commit)
 			c.purger.committed(commit)

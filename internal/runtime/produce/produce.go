@@ -46,7 +46,7 @@ func (rs Records[K, V]) AddTo(box *outbox.Outbox, turn *atomic.Uint32) error {
 	}
 	now, placement := time.Now().UnixMilli(), flow.NewPlacement(rs.Topic.Partitioner, rs.Topic.Keys)
 	for i := range rs.Records {
-		r, err := rs.encode(&rs.Records[i], now)
+		r, err := rs.Encode(&rs.Records[i], now)
 		to := rs.Partition.Value
 		switch {
 		case err != nil || rs.Partition.Valid:
@@ -66,7 +66,8 @@ func (rs Records[K, V]) AddTo(box *outbox.Outbox, turn *atomic.Uint32) error {
 	return nil
 }
 
-func (rs Records[K, V]) encode(rec *processor.Record[K, V], now int64) (r wire.Record, err error) {
+// Encode returns a record, which need not be among them, as it would be written at the time now.
+func (rs Records[K, V]) Encode(rec *processor.Record[K, V], now int64) (r wire.Record, err error) {
 	r = wire.Record{Headers: rec.Headers, Time: now}
 	if !rec.Time.IsZero() && !rs.Topic.StampNow {
 		if r.Time, err = eventtime.Millis("its time", rec.Time); err != nil {

@@ -22,6 +22,7 @@ type Config struct {
 	Plan   *plan.Plan
 	Client *kafka.Client
 	Logger *slog.Logger
+	Trace  task.Trace
 	State  *local.Owner
 	// Globals has the global tables, by topic.
 	Globals map[string]*global.Table

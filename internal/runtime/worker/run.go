@@ -62,6 +62,7 @@ func (w *Worker) runOnce(ctx context.Context, producer *txn.Producer, lease *gro
 		fetcher: w.cfg.Client.NewFetcher(kafka.FetcherConfig{MaxBytes: w.cfg.FetchBytes, StrictBudget: true}),
 	}
 	s.workspace = task.NewWorkspace(w.cfg.Plan, &host{ctx: ctx, cfg: w.cfg, log: w.log, spill: s.spill}, w.cfg.Limits)
+	s.workspace.Trace = w.cfg.Trace
 	s.workspace.LimitCommits(w.size.bytes)
 	s.call = newCall(s.workspace)
 	w.monitor.call.Store(s.call)

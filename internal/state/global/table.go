@@ -126,16 +126,14 @@ func outlives(stored, next []byte) bool {
 	return partition != nextPartition && cmp.Or(cmp.Compare(time, nextTime), cmp.Compare(partition, nextPartition)) > 0
 }
 
-// Rewrite gives records the keys that rewrite makes of theirs. One that it fails for keeps its own,
+// Rewrite applies rewrite to each record that has a key. One that it fails for keeps that key,
 // unless that failure asks for another attempt. rewrite may be nil.
-func Rewrite(records []wire.Record, rewrite func(key []byte) ([]byte, error)) error {
+func Rewrite(records []wire.Record, rewrite func(*wire.Record) error) error {
 	for i := 0; i < len(records) && rewrite != nil; i++ {
 		if records[i].Key == nil {
 			continue
 		}
-		if key, err := rewrite(records[i].Key); err == nil {
-			records[i].Key = key
-		} else if errors.Is(err, serde.ErrTryAgain) {
+		if err := rewrite(&records[i]); errors.Is(err, serde.ErrTryAgain) {
 			return err
 		}
 	}

@@ -50,7 +50,7 @@ type GlobalConfig struct {
 	Tombstones  time.Duration
 
 	// Keys, if set, gives a key the bytes by which it is looked up.
-	Keys func(key []byte) ([]byte, error)
+	Keys func(*wire.Record) error
 
 	FetchBytes, CacheBytes int
 	// Dropped is told of records that have no key.

@@ -19,19 +19,20 @@ const module = "github.com/kappa/kappa"
 // rooms lists every package of the library and the command, from the bottom up. A package may import those of its own
 // room and of the rooms before it. docs/architecture.md draws the same. The root package is ".".
 var rooms = []struct{ name, dir, packages string }{
-	{"base", "internal/base", "eventtime gather hidden retry shape span spare usercode wake"},
-	{"values", "", "bucket bucket/s3bucket partitioner processor serde serde/avroserde serde/internal/schemas serde/protoserde serde/registry window"},
+	{"base", "internal/base", "columns eventtime gather hidden retry schemaid shape span spare usercode wake"},
+	{"values", "", "bucket bucket/hdfsbucket bucket/s3bucket partitioner processor serde serde/avroserde serde/debezium serde/internal/connect serde/internal/schemas serde/protoserde serde/registry window"},
 	{"kafka", "internal/kafka", ". batch group outbox txn wire"},
 	{"state", "internal/state", ". backend changelog global local packed rowmap snapshot statedir"},
-	{"graph", "internal/graph", "envelope flow manifest plan rowkey storespec"},
+	{"graph", "internal/graph", "envelope flow intake manifest plan rowkey storespec"},
 	{"operator", "internal/operator", ". aggregate custom exact join match numeric process stateless table topicio windowing"},
 	{"task", "internal/task", ". progress request rescale rows sim succession"},
-	{"runtime", "internal/runtime", "assign control instance produce reset roster standby startup survey topics worker"},
+	{"runtime", "internal/runtime", "assign consume control instance produce reset roster standby startup survey topics tracing worker"},
 	{"query", "internal/query", "entries route"},
-	{"tool", "internal/tool", "jsonl keysort scratch"},
+	{"tool", "internal/tool", "csvrows jsonl keysort parquetrows scratch sinkformat"},
 	{"front", "", ". admin changelog cmd/kappa cmd/kappa/internal/show health inspect kappatest kappatest/broker kstream ktable metrics pattern query " +
-		"sink sink/filesink sink/filesink/parquetfile sink/internal/jsoncheck sink/pgsink sink/redissink stat store store/badgerstore topology txn"},
-	{"testing", "internal/testing", "appsim appsim/job apptest arch backendtest buckettest codectest faulty hotpath kafkatest listing patterntest registrytest shoppb sinktest tasktest topotest"},
+		"sink sink/deltasink sink/filesink sink/filesink/parquetfile sink/internal/jsoncheck sink/internal/parquetrow sink/pgsink sink/redissink " +
+		"source source/filesource source/kafkasource source/parquetsource stat store store/badgerstore topology txn"},
+	{"testing", "internal/testing", "appsim appsim/job apptest arch backendtest buckettest codectest faulty hotpath kafkatest listing patterntest proctest registrytest shoppb sinktest sourcetest tasktest topotest"},
 }
 
 // brokerless is the packages that must link no Kafka client, broker or database,
@@ -97,7 +98,7 @@ func TestHeavyDependenciesStayInTheirOwnPackages(t *testing.T) {
 	for heavy, owners := range map[string]string{
 		`jackc|^database/sql$`:    "sink/pgsink",
 		`go-redis`:                "sink/redissink",
-		`parquet-go`:              "sink/filesink/parquetfile",
+		`parquet-go`:              "sink/deltasink sink/filesink/parquetfile source/parquetsource",
 		`minio-go`:                "bucket/s3bucket",
 		`prometheus`:              "metrics",
 		`sketches-go|hyperloglog`: "stat",

@@ -102,6 +102,17 @@ func listing(t *testing.T, b bucket.Bucket) {
 	assert.ElementsMatch(t, []bucket.Object{{Name: "app/1/a", Size: 1}, {Name: "app/1/b", Size: 1}}, List(t, b, "app/1"))
 	assert.Empty(t, List(t, b, "app/2"))
 	require.NoError(t, b.Sweep(t.Context(), "app/2", time.Now()))
+
+	for dir, want := range map[string]string{"app/1": "app/1/a app/1/b app/1/below/c", "app/2": "", ".": "app/1/a app/1/b app/1/below/c app/10/d"} {
+		files, err := b.(bucket.Walker).Walk(t.Context(), dir)
+		require.NoError(t, err)
+		var names []string
+		for _, f := range files {
+			names = append(names, f.Name)
+			assert.WithinDuration(t, time.Now(), f.Modified, time.Hour)
+		}
+		assert.ElementsMatch(t, strings.Fields(want), names)
+	}
 }
 
 func failedPut(t *testing.T, b bucket.Bucket) {

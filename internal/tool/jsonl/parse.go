@@ -26,10 +26,10 @@ type parser struct {
 	sawKey bool
 }
 
-func (p *parser) parse(text []byte) (l Line, err error) {
-	o, err := parseObject(text)
+func (p *parser) parse(l *Line) error {
+	o, err := parseObject([]byte(l.Text))
 	if err != nil {
-		return l, err
+		return err
 	}
 	if p.first == nil {
 		p.first = o
@@ -37,20 +37,19 @@ func (p *parser) parse(text []byte) (l Line, err error) {
 	if field := p.opts.Time; field.Name != "" {
 		raw, ok := o[field.Name]
 		if !ok {
-			return l, fmt.Errorf("there is no time field %q, only %s; add it, or name another with %s", field.Name, names(o), field.Flag)
+			return fmt.Errorf("there is no time field %q, only %s; add it, or name another with %s", field.Name, names(o), field.Flag)
 		}
 		if l.At, err = p.clock.parse(raw); err != nil {
-			return l, fmt.Errorf("the time in %q, %.60s, %w", field.Name, raw, err)
+			return fmt.Errorf("the time in %q, %.60s, %w", field.Name, raw, err)
 		}
 	}
 	if field := p.opts.Key; field.Name != "" && o[field.Name] != nil {
 		p.sawKey = true
 		if l.Key, err = parseKey(o[field.Name], field.Flag); err != nil {
-			return l, fmt.Errorf("the key in %q, %.60s, %w", field.Name, o[field.Name], err)
+			return fmt.Errorf("the key in %q, %.60s, %w", field.Name, o[field.Name], err)
 		}
 	}
-	l.Text = string(text)
-	return l, nil
+	return nil
 }
 
 func parseObject(text []byte) (o object, _ error) {

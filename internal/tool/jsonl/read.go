@@ -5,6 +5,7 @@ package jsonl
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -31,6 +32,10 @@ type Options struct {
 	Key, Time Field
 	// MaxLine is the longest line, in bytes of UTF-8.
 	MaxLine int
+	// Zone is that of times which have none. If it is nil, they are refused.
+	Zone *time.Location
+	// Unit is what errors call a line. Default "line".
+	Unit string
 }
 
 // Line is a line that is not blank.
@@ -41,24 +46,55 @@ type Line struct {
 	Text string
 	// CRLF says that the ending was a carriage return and a line feed.
 	CRLF bool
+	// Unended says that it is the last, and has no ending.
+	Unended bool
 	// Key is absent when its field is missing or null.
 	Key serde.Optional[string]
 	At  time.Time
 }
 
-// Read yields the lines of r, which may be gzipped, and is UTF-8 unless a byte order mark says
-// UTF-16. It holds one line in memory, and stops at the first error.
+// Read yields the lines of r, each with its key and its time. It holds one line in memory, and stops at the first error.
 func Read(r io.Reader, opts Options) iter.Seq2[Line, error] {
+	return Parse(Lines(r, opts.MaxLine), opts)
+}
+
+// Parse gives lines their keys and their times, and stops at the first error.
+func Parse(lines iter.Seq2[Line, error], opts Options) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
-		r, err := unzip(r)
+		p := parser{opts: opts, clock: clock{zone: opts.Zone}}
+		for l, err := range lines {
+			if err == nil {
+				if err = p.parse(&l); err != nil {
+					err = fmt.Errorf("%s %d: %w", cmp.Or(opts.Unit, "line"), l.Number, err)
+				}
+			}
+			if !yield(l, err) || err != nil {
+				return
+			}
+		}
+		if err := p.finish(); err != nil {
+			yield(Line{}, err)
+		}
+	}
+}
+
+// Lines yields the lines of r that are not blank, without looking into them.
+func Lines(r io.Reader, maxLine int) iter.Seq2[Line, error] {
+	return func(yield func(Line, error) bool) {
+		text, err := Text(r)
 		if err == nil {
-			text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-			err = scan(text, opts, func(l Line) bool { return yield(l, nil) })
+			err = scan(text, maxLine, func(l Line) bool { return yield(l, nil) })
 		}
 		if err != nil {
 			yield(Line{}, err)
 		}
 	}
+}
+
+// Text returns the text of r, which may be gzipped, and is UTF-8 unless a byte order mark says UTF-16.
+func Text(r io.Reader) (io.Reader, error) {
+	r, err := unzip(r)
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), err
 }
 
 // unzip goes by gzip's magic number, with which no text begins, since a pipe has no name.
@@ -85,38 +121,34 @@ func cutShort(line int, err error) error {
 	return fmt.Errorf("reading line %d: %w; check that this is a complete JSON Lines file", line, err)
 }
 
-func scan(r io.Reader, opts Options, yield func(Line) bool) error {
+func scan(r io.Reader, maxLine int, yield func(Line) bool) error {
 	const bom = "\uFEFF"
 	tooLong := func(n int) error {
-		return fmt.Errorf("line %d is longer than %d KiB; write one object on each line, ended by a line feed, and drop large fields", n, opts.MaxLine>>10)
+		return fmt.Errorf("line %d is longer than %d KiB; write one object on each line, ended by a line feed, and drop large fields", n, maxLine>>10)
 	}
-	p := parser{opts: opts}
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, len(bom)+opts.MaxLine+len("\r\n"))
-	var crlf bool
+	lines.Buffer(nil, len(bom)+maxLine+len("\r\n"))
+	var crlf, unended bool
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, line, err := bufio.ScanLines(data, atEOF)
 		crlf = len(line) < advance && data[len(line)] == '\r'
+		unended = advance > 0 && data[advance-1] != '\n'
 		return advance, line, err
 	})
 	n := 1
 	for ; lines.Scan(); n++ {
 		// Files that were joined end to end have a mark at each seam.
 		text := bytes.TrimPrefix(lines.Bytes(), []byte(bom))
-		if len(text) > opts.MaxLine {
+		if len(text) > maxLine {
 			return tooLong(n)
 		}
 		if len(bytes.TrimSpace(text)) == 0 {
 			continue
 		}
-		l, err := p.parse(text)
-		if err != nil && lines.Err() != nil {
+		if unended && lines.Err() != nil {
 			break // the failed read cut the line short, and is the real cause
 		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", n, err)
-		}
-		if l.Number, l.CRLF = n, crlf; !yield(l) {
+		if !yield(Line{Number: n, Text: string(text), CRLF: crlf, Unended: unended}) {
 			return nil
 		}
 	}
@@ -126,5 +158,5 @@ func scan(r io.Reader, opts Options, yield func(Line) bool) error {
 	case err != nil:
 		return cutShort(n, err)
 	}
-	return p.finish()
+	return nil
 }

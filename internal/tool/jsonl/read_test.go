@@ -58,7 +58,7 @@ func TestLines(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []jsonl.Line{
 		{Key: serde.Some("a"), At: time.UnixMilli(0).UTC(), Number: 1, Text: lines[0], CRLF: true},
-		{Key: serde.Some("b"), At: time.UnixMilli(1e9).UTC(), Number: 4, Text: lines[1]},
+		{Key: serde.Some("b"), At: time.UnixMilli(1e9).UTC(), Number: 4, Text: lines[1], Unended: true},
 	}, got)
 }
 
@@ -126,7 +126,7 @@ func TestEncodings(t *testing.T) {
 	} {
 		got, err := read(content)
 		require.NoError(t, err, name)
-		assert.Equal(t, []jsonl.Line{{Number: 1, Text: text, Key: serde.Some("é😀"), At: time.UnixMilli(0).UTC()}}, got, name)
+		assert.Equal(t, []jsonl.Line{{Number: 1, Text: text, Unended: name != "UTF-16LE", Key: serde.Some("é😀"), At: time.UnixMilli(0).UTC()}}, got, name)
 	}
 }
 

@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ type clock struct {
 	// fromZero says that the file has had a time just after the epoch, as made-up
 	// data does. Small numbers are then taken at their word.
 	fromZero bool
+	zone     *time.Location
 }
 
 // parse returns a time in UTC. Its errors continue a sentence about the value.
@@ -35,7 +37,7 @@ func (c *clock) parse(raw json.RawMessage) (time.Time, error) {
 	var t time.Time
 	var err error
 	if raw[0] == '"' {
-		t, err = parseText(raw)
+		t, err = c.parseText(raw)
 	} else {
 		t, err = c.parseNumber(string(raw))
 	}
@@ -51,7 +53,7 @@ func (c *clock) parse(raw json.RawMessage) (time.Time, error) {
 	return t.UTC(), nil
 }
 
-func parseText(raw json.RawMessage) (t time.Time, err error) {
+func (c *clock) parseText(raw json.RawMessage) (t time.Time, err error) {
 	var text string
 	if err := json.Unmarshal(raw, &text); err != nil {
 		return t, err
@@ -64,7 +66,27 @@ func parseText(raw json.RawMessage) (t time.Time, err error) {
 			return t, nil
 		}
 	}
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err = time.ParseInLocation(layout, text, cmp.Or(c.zone, time.UTC)); err == nil {
+			return t, c.checkLocal(t, layout, text)
+		}
+	}
 	return t, errFormat
+}
+
+// ErrNoZone is the cause for a time that needs [Options.Zone].
+var ErrNoZone = errors.New(`has no zone; write RFC 3339 with a zone, as in "2013-01-01T11:00:00Z"`)
+
+// checkLocal refuses a time of day that its zone has twice, or not at all, as the clocks change.
+func (c *clock) checkLocal(t time.Time, layout, text string) error {
+	if c.zone == nil {
+		return ErrNoZone
+	}
+	shown := func(shift time.Duration) bool { return strings.HasPrefix(text, t.Add(shift).Format(layout)) }
+	if layout != time.DateOnly && (!shown(0) || shown(time.Hour) || shown(-time.Hour)) {
+		return fmt.Errorf("is skipped or repeated in %v, where the clocks change then; add its offset, as in -05:00", c.zone)
+	}
+	return nil
 }
 
 func (c *clock) parseNumber(text string) (t time.Time, err error) {

@@ -4,21 +4,40 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/kappa/kappa/internal/base/columns"
+	"github.com/kappa/kappa/internal/base/schemaid"
 	"github.com/kappa/kappa/serde"
 )
 
-// A record begins with a zero and its schema's id, in four bytes, big-endian.
-const headerSize = 5
+// A record begins with a zero and its schema's id, in four bytes, big-endian; or with a one and its schema's GUID.
+const (
+	headerSize     = 5
+	guidHeaderSize = 17
+)
+
+// sizeOfHeader returns 0 if b begins with none.
+func sizeOfHeader(b []byte) int {
+	switch {
+	case len(b) >= headerSize && b[0] == 0:
+		return headerSize
+	case len(b) >= guidHeaderSize && b[0] == 1:
+		return guidHeaderSize
+	}
+	return 0
+}
 
 // Format describes a serde's own schema. An R reads the records of one schema.
 type Format[R any] struct {
 	Kind sr.SchemaType
 	// Record is the full name of the schema's type.
 	Record string
+	// Source is nil for a serde that only reads, and reads each record by its writer's schema.
 	Source *Source
 	// Own reads records that are known to be of Source.
 	Own R
@@ -48,7 +67,16 @@ func placeOf(ctx *serde.Context) place { return place{ctx.Topic, ctx.Internal, c
 // sighting is an id where it was read. In another place, it may be another context's.
 type sighting struct {
 	place
-	id int32
+	// id is 0 if guid stands in its place.
+	id   int32
+	guid columns.UUID
+}
+
+func (s sighting) schema() string {
+	if s.id == 0 {
+		return s.guid.String()
+	}
+	return strconv.Itoa(int(s.id))
 }
 
 // published is the serde's own schema under one subject.
@@ -110,10 +138,34 @@ func (b *Binding[R]) publishUnder(subject string, isKey bool) (p published[R], _
 	return p, err
 }
 
-// Open returns the reader that src's header calls for, and the bytes after the header.
+// Inline returns src behind what a header of its record says of its schema, if one does. It never fails.
+func (b *Binding[R]) Inline(ctx *serde.Context, src []byte) ([]byte, error) {
+	// Of several, the last counts. A record in one of kappa's own topics may still have its input's.
+	for i := len(ctx.Headers) - 1; i >= 0 && !ctx.Internal; i-- {
+		if ctx.Headers[i].Key != schemaid.Header(ctx.IsKey) {
+			continue
+		}
+		switch id := ctx.Headers[i].Value; {
+		case sizeOfHeader(id) == 0:
+			return src, nil
+		case sizeOfHeader(id) == len(id) && b.format.Kind == sr.TypeProtobuf:
+			// Without indexes, it is the first message.
+			return slices.Concat(id, []byte{0}, src), nil
+		default:
+			return slices.Concat(id, src), nil
+		}
+	}
+	return src, nil
+}
+
+// Open returns the reader that the record's schema calls for, and the bytes after the schema's id.
 func (b *Binding[R]) Open(ctx *serde.Context, src []byte) (reader R, rest []byte, err error) {
-	if len(src) < headerSize || src[0] != 0 {
-		return reader, nil, errors.New("it does not begin with a zero byte and a schema's id; if its writer uses no schema registry, read it with Plain")
+	switch src, _ = b.Inline(ctx, src); sizeOfHeader(src) {
+	case 0:
+		return reader, nil, errors.New("it does not begin with a zero byte and a schema's id, and no header has one; if its writer uses no schema registry, read it with Plain")
+	case guidHeaderSize:
+		reader, err = b.readers.get(sighting{place: placeOf(ctx), guid: columns.UUID(src[1:])}, b.fetch)
+		return reader, src[guidHeaderSize:], err
 	}
 	id := int32(binary.BigEndian.Uint32(src[1:]))
 	if id < 0 || id == 0 && ctx.Topic != "" {
@@ -122,15 +174,20 @@ func (b *Binding[R]) Open(ctx *serde.Context, src []byte) (reader R, rest []byte
 	if id == 0 {
 		return b.format.Own, src[headerSize:], nil
 	}
-	reader, err = b.readers.get(sighting{placeOf(ctx), id}, b.fetch)
+	reader, err = b.readers.get(sighting{place: placeOf(ctx), id: id}, b.fetch)
 	return reader, src[headerSize:], err
 }
 
 func (b *Binding[R]) fetch(at sighting) (reader R, err error) {
-	id, kind := at.id, b.format.Kind
-	s, err := b.client.schemaByID(int(id), b.subject(at.place), kind)
+	id, kind := at.schema(), b.format.Kind
+	var s stored
+	if at.id == 0 {
+		s, err = b.client.schemaByGUID(id, b.subject(at.place), kind)
+	} else {
+		s, err = b.client.schemaByID(int(at.id), b.subject(at.place), kind)
+	}
 	if is(err, sr.ErrSchemaNotFound) {
-		return reader, b.Unknown(fmt.Errorf("the schema registry has no schema %d, and may not be the writer's", id))
+		return reader, b.Unknown(fmt.Errorf("the schema registry has no schema %s, and may not be the writer's", id))
 	}
 	var referenced []string
 	if err == nil && s.Type == sr.TypeAvro && s.Type == kind {
@@ -141,14 +198,14 @@ func (b *Binding[R]) fetch(at sighting) (reader R, err error) {
 		err = b.client.checkReading(s, kind, b.format.Source)
 	}
 	if err != nil {
-		return reader, wait(fmt.Errorf("schema registry: reading schema %d: %w", id, err))
+		return reader, wait(fmt.Errorf("schema registry: reading schema %s: %w", id, err))
 	}
 	if s.Type != kind {
 		err = fmt.Errorf("it is %v, not %v", s.Type, kind)
 	} else if reader, err = b.format.Reader(s.Schema.Schema, referenced); err == nil {
 		return reader, nil
 	}
-	return reader, b.Unknown(fmt.Errorf("schema %d cannot be read as %s: %w", id, b.format.Record, err))
+	return reader, b.Unknown(fmt.Errorf("schema %s cannot be read as %s: %w", id, b.format.Record, err))
 }
 
 // Unknown returns the error for a record whose schema is missing, or is not one that the serde can

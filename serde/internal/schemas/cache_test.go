@@ -76,7 +76,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 
 // BenchmarkHit is why the cache is not golang-lru's: every worker asks it for every record.
 func BenchmarkHit(b *testing.B) {
-	at, fetch := sighting{place{topic: "orders"}, 7}, func(sighting) (int, error) { return 1, nil }
+	at, fetch := sighting{place: place{topic: "orders"}, id: 7}, func(sighting) (int, error) { return 1, nil }
 	var own cache[sighting, int]
 	library, err := lru.New[sighting, int](maxCached)
 	require.NoError(b, err)

@@ -47,11 +47,7 @@ func beside(other, subject string) string {
 // schemaByID needs the subject because each context has its own ids. It returns a Protobuf schema
 // as a descriptor in base64, if the registry can.
 func (c *Client) schemaByID(id int, subject string, kind sr.SchemaType) (stored, error) {
-	var format sr.Param
-	if kind == sr.TypeProtobuf {
-		format = sr.Format("serialized")
-	}
-	path := "/schemas/ids/" + strconv.Itoa(id)
+	path, format := "/schemas/ids/"+strconv.Itoa(id), formatOf(kind)
 	s, err := c.get(path, format, sr.Subject(subject))
 	if isAbsent(err) {
 		// The writer may name its subjects otherwise.
@@ -59,6 +55,20 @@ func (c *Client) schemaByID(id int, subject string, kind sr.SchemaType) (stored,
 	}
 	s.ID, s.Subject = id, beside(subject, cmp.Or(s.Subject, subject))
 	return s, err
+}
+
+// schemaByGUID is schemaByID for an id that is the same in every context.
+func (c *Client) schemaByGUID(guid, subject string, kind sr.SchemaType) (stored, error) {
+	s, err := c.get("/schemas/guids/"+guid, formatOf(kind))
+	s.Subject = beside(subject, cmp.Or(s.Subject, subject))
+	return s, err
+}
+
+func formatOf(kind sr.SchemaType) (format sr.Param) {
+	if kind == sr.TypeProtobuf {
+		format = sr.Format("serialized")
+	}
+	return format
 }
 
 // latest stands for a subject's last version.

@@ -66,7 +66,7 @@ func (c *Client) checkWriting(subject string) error {
 
 // checkReading fails if a rule applies to reading a writer's schema as the program's own.
 func (c *Client) checkReading(writer stored, kind sr.SchemaType, own *Source) error {
-	if err := c.checkRules(writer, onRead); err != nil || writer.Schema.Schema == own.Text {
+	if err := c.checkRules(writer, onRead); err != nil || own == nil || writer.Schema.Schema == own.Text {
 		return err
 	}
 	// A version's migration rules lead to it from the one before, and back.

@@ -1,4 +1,4 @@
-package parquetfile
+package parquetrow
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/kappa/kappa/internal/tool/parquetrows"
 	"github.com/kappa/kappa/sink/internal/jsoncheck"
 )
 
@@ -36,7 +37,7 @@ func (s *survey) run(row reflect.Type) (check, error) {
 
 // column returns the check of a t that is written to a node.
 func (s *survey) column(t reflect.Type, node parquet.Node, path []string) (check, error) {
-	switch logicalType(node).(type) {
+	switch parquetrows.Logical(node).(type) {
 	case *format.JsonType:
 		return jsonCheck(t, node.Optional())
 	case *format.VariantType:
@@ -58,13 +59,6 @@ func (s *survey) column(t reflect.Type, node parquet.Node, path []string) (check
 	}
 }
 
-func logicalType(node parquet.Node) any {
-	if logical := node.Type().LogicalType(); logical != nil {
-		return logical.Value
-	}
-	return nil
-}
-
 func (s *survey) pointer(t reflect.Type, node parquet.Node, path []string) (check, error) {
 	to := t.Elem()
 	if to.Kind() == reflect.Pointer || to.Kind() == reflect.Slice && to.Elem().Kind() != reflect.Uint8 {
@@ -84,7 +78,7 @@ func (s *survey) pointer(t reflect.Type, node parquet.Node, path []string) (chec
 }
 
 func (s *survey) slice(t reflect.Type, node parquet.Node, path []string) (check, error) {
-	if _, ok := logicalType(node).(*format.ListType); ok {
+	if _, ok := parquetrows.Logical(node).(*format.ListType); ok {
 		node, path = node.Fields()[0].Fields()[0], slices.Concat(path, []string{"list", "element"})
 	}
 	element, err := s.column(t.Elem(), node, path)
@@ -131,7 +125,7 @@ func (s *survey) group(t reflect.Type, node parquet.Node, path []string) (check,
 		}
 		tag := f.Tag.Get("parquet")
 		_, options, _ := strings.Cut(tag, ",")
-		if _, ok := logicalType(columns[i]).(*format.TimestampType); ok && !strings.Contains(options, "timestamp") &&
+		if _, ok := parquetrows.Logical(columns[i]).(*format.TimestampType); ok && !strings.Contains(options, "timestamp") &&
 			(f.Type == timeType || f.Type == reflect.PointerTo(timeType)) {
 			// Of two tags with one key, the first counts.
 			with := reflect.StructTag(fmt.Sprintf("parquet:%q %s", tag+",timestamp(microsecond)", f.Tag))

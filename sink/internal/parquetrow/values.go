@@ -1,4 +1,4 @@
-package parquetfile
+package parquetrow
 
 import (
 	"encoding/json"
@@ -13,13 +13,14 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/kappa/kappa/internal/tool/parquetrows"
 	"github.com/kappa/kappa/sink/internal/jsoncheck"
 )
 
 // leafCheck returns the check of a t that is written to a column of its own.
 func leafCheck(t reflect.Type, node parquet.Node) (check, error) {
 	isDuration := t == reflect.TypeFor[time.Duration]()
-	switch logical := logicalType(node).(type) {
+	switch logical := parquetrows.Logical(node).(type) {
 	case *format.StringType, *format.EnumType:
 		return checkText, nil
 	case *format.UUIDType:
@@ -34,13 +35,13 @@ func leafCheck(t reflect.Type, node parquet.Node) (check, error) {
 	case *format.DecimalType:
 		return decimalCheck(logical, node), nil
 	case *format.TimeType:
-		unit := unitOf(logical.Unit)
+		unit := parquetrows.Unit(logical.Unit)
 		if isDuration && unit != time.Nanosecond {
 			return nil, errors.New("a time.Duration is written as nanoseconds whatever the unit; tag it time(nanosecond), or use an integer")
 		}
 		return within(0, uint64(24*time.Hour/unit)-1, logical), nil
 	case *format.TimestampType:
-		unit := unitOf(logical.Unit)
+		unit := parquetrows.Unit(logical.Unit)
 		switch {
 		case isDuration:
 			return nil, errors.New("a time.Duration is no timestamp; use a time.Time or an int64")
@@ -57,17 +58,6 @@ func leafCheck(t reflect.Type, node parquet.Node) (check, error) {
 		}
 	}
 	return func(reflect.Value) error { return nil }, nil
-}
-
-func unitOf(u format.TimeUnit) time.Duration {
-	switch u.Value.(type) {
-	case *format.MilliSeconds:
-		return time.Millisecond
-	case *format.MicroSeconds:
-		return time.Microsecond
-	default:
-		return time.Nanosecond
-	}
 }
 
 func checkText(v reflect.Value) error {
