@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -85,6 +86,9 @@ func (in *instance) run(ctx context.Context) (err error) {
 
 var whileHeldUp = retry.Policy{Least: 20 * time.Millisecond, Most: 5 * time.Second}
 
+// passing are the failures of a producer that beginning again cures.
+var passing = []error{engine.ErrInterrupted, txn.ErrFenced, txn.ErrUnknown, kafka.ErrUnreachable}
+
 // hold works on a share, and begins again from what is committed whenever a transaction is interrupted.
 func (in *instance) hold(ctx context.Context, s share) error {
 	for since := time.Now(); ; {
@@ -93,7 +97,7 @@ func (in *instance) hold(ctx context.Context, s share) error {
 		if err == nil {
 			err = newRound(in, s).run(ctx)
 		}
-		if ctx.Err() != nil || !errors.Is(err, engine.ErrInterrupted) && !errors.Is(err, txn.ErrFenced) && !errors.Is(err, txn.ErrUnknown) {
+		if ctx.Err() != nil || !slices.ContainsFunc(passing, func(kind error) bool { return errors.Is(err, kind) }) {
 			return err
 		}
 		if in.board.written.Load() > written {

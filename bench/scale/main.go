@@ -33,7 +33,7 @@
 //     directory from the changelog, and from snapshots in a directory, and updates a
 //     sample of keys after each. Target: under 512 MiB throughout.
 //   - partitions counts in tumbling windows behind a repartition, on one instance, and
-//     checks every window's final count. It has no target.
+//     checks every window's final count. Target: every task running within 3 s.
 package main
 
 import (

@@ -59,6 +59,7 @@ func manyPartitions(ctx context.Context, b *bench) error {
 		return err
 	}
 	report("until every task ran", "%.1f s for %d tasks", time.Since(instance.started).Seconds(), 2*b.partitions)
+	b.within("the time until every task ran", time.Since(instance.started), 3*time.Second)
 	if err := b.await(ctx, "every window's count", l.complete); err != nil {
 		return err
 	}

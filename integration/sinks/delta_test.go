@@ -26,15 +26,21 @@ import (
 	"github.com/kappa/kappa/sink/deltasink"
 )
 
-// deltalake runs Python with the packages deltalake and pyarrow, and with the table's directory as path. It decodes what that prints.
-func deltalake(t *testing.T, dir, program string, into any) {
+// python has the packages deltalake and pyarrow, and the table's directory as path.
+func python(t *testing.T, dir, program string) *exec.Cmd {
 	t.Helper()
 	const prelude = "import datetime, decimal, json, os, sys, pyarrow as pa\nfrom deltalake import *\nfrom deltalake import exceptions\npath = sys.argv[1]\n" +
 		"def show(v): print(json.dumps(v, default=lambda x: x.isoformat() if hasattr(x, 'isoformat') else str(x)), flush=True)\n" +
 		"def rows(sql): return pa.table(QueryBuilder().register('t', DeltaTable(path)).execute(sql).read_all()).to_pylist()\n"
 	cmd := exec.CommandContext(t.Context(), sinktest.Server(t, "KAPPA_DELTALAKE", "scripts/deltalake"), "-c", prelude+program, dir)
 	cmd.Stderr = t.Output()
-	out, err := cmd.Output()
+	return cmd
+}
+
+// deltalake runs a program in Python, and decodes what it prints.
+func deltalake(t *testing.T, dir, program string, into any) {
+	t.Helper()
+	out, err := python(t, dir, program).Output()
 	require.NoError(t, err)
 	if into != nil {
 		require.NoError(t, json.Unmarshal(out, into))
@@ -122,10 +128,7 @@ func TestDeltaBesideOtherWritersCompactionAndCleanUp(t *testing.T) {
 		}
 	}
 	// The other writer appends, compacts and writes checkpoints while the sink commits.
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		deltalake(t, dir, `
+	other, done := python(t, dir, `
 quiet = PostCommitHookProperties(cleanup_expired_logs=False)
 patient = CommitProperties(max_commit_retries=10000)
 for i in range(1, 7):
@@ -136,13 +139,14 @@ for i in range(1, 7):
 			break
 		except exceptions.CommitFailedError:
 			pass # The sink has come first too often.
-	DeltaTable(path).create_checkpoint()`, nil)
-	}()
+	DeltaTable(path).create_checkpoint()`), make(chan error, 1)
+	go func() { done <- other.Run() }()
 	pace := time.NewTicker(100 * time.Millisecond)
 	defer pace.Stop()
 	for writing := true; writing; write() {
 		select {
-		case <-done:
+		case err := <-done:
+			require.NoError(t, err)
 			writing = false
 		case <-pace.C:
 		}

@@ -82,9 +82,10 @@ func (s *schema) meaning(value any) any {
 	case json.Number:
 		value = columns.Number(v)
 	case string:
-		if s.Kind == "" {
+		switch s.Kind {
+		case "":
 			value = columns.Untyped(v)
-		} else if s.Kind == "bytes" {
+		case "bytes":
 			var err error
 			if value, err = base64.StdEncoding.DecodeString(v); err != nil {
 				return columns.Fault{Err: fmt.Errorf("its schema says bytes, and it is not base64: %w", err)}

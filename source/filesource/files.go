@@ -142,7 +142,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only that very error is an end
+	if err != nil && err != io.EOF {
 		r.failure = err
 	}
 	return n, err

@@ -48,11 +48,13 @@ func fieldsOf(message []byte) (_ map[protowire.Number][][]byte, _ map[protowire.
 			return nil, nil, false
 		}
 		_, _, tag := protowire.ConsumeTag(message)
-		if kind == protowire.BytesType {
+		switch kind {
+		case protowire.BytesType:
 			text, _ := protowire.ConsumeBytes(message[tag:])
 			texts[field] = append(texts[field], text)
-		} else if kind == protowire.VarintType {
+		case protowire.VarintType:
 			numbers[field], _ = protowire.ConsumeVarint(message[tag:])
+		default:
 		}
 		message = message[size:]
 	}

@@ -32,7 +32,7 @@ func newClient() (pulsar.Client, error) {
 }
 
 // administer calls the admin API on a topic.
-func administer(t *testing.T, method, path, body string) string {
+func administer(t *testing.T, method, path, body string) {
 	_, admin, _ := strings.Cut(sinktest.Server(t, "KAPPA_PULSAR", "scripts/pulsar start"), ",")
 	request, err := http.NewRequestWithContext(t.Context(), method, admin+"/admin/v2/persistent/public/default/"+path, strings.NewReader(body))
 	require.NoError(t, err)
@@ -43,7 +43,6 @@ func administer(t *testing.T, method, path, body string) string {
 	answer, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	require.Less(t, response.StatusCode, http.StatusMultipleChoices, "%s", answer)
-	return string(answer)
 }
 
 func newProducer(t *testing.T, topic string) (pulsar.Client, pulsar.Producer) {
