@@ -74,7 +74,7 @@ func (a *Arena) Query(ctx context.Context, p *child.Process, q *Query, events in
 func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Query, first sample, samples <-chan sample) (last sample, err error) {
 	got := &rows{reference.Rows{Tallied: q.Tallied}, q.Result}
 	if q.Result != nil {
-		if err := awaitIdle(ctx, p, j.Commit, first.cpu+cmp.Or(q.MostCPU, limit)); err != nil {
+		if err := a.awaitEnd(ctx, p, j, first.cpu+cmp.Or(q.MostCPU, limit)); err != nil {
 			return last, err
 		}
 		return a.settle(ctx, p, a.output(j, got), samples)
@@ -100,16 +100,27 @@ func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Qu
 	return last, err
 }
 
-// awaitIdle waits until a process has used under a quarter of a core for a while, or has used too much in all.
-func awaitIdle(ctx context.Context, p *child.Process, d, most time.Duration) error {
-	for before := -d; ; {
+// awaitEnd waits until a process seems to be done, or has used too much in all. It is if it has used under a quarter of a core
+// for a while. Flink never does while it takes checkpoints of a large heap, so an output that has ceased to grow counts too.
+func (a *Arena) awaitEnd(ctx context.Context, p *child.Process, j job.Job, most time.Duration) error {
+	const longestPause = 5 * time.Second
+	var seen int64
+	for before, grew := -j.Commit, time.Now(); ; {
 		used, err := child.CPU(p.PID())
-		if err != nil || used-before < d/4 {
+		if err != nil || used-before < j.Commit/4 {
 			return err
 		} else if used > most {
 			return errOutrun
 		}
-		if before, err = used, cluster.Sleep(ctx, d); err != nil {
+		offsets, err := a.Cluster.Committed(ctx, j.Output())
+		if err != nil {
+			return err
+		} else if n := cluster.Sum(offsets); n > seen {
+			seen, grew = n, time.Now()
+		} else if seen > 0 && time.Since(grew) > longestPause {
+			return nil
+		}
+		if before, err = used, cluster.Sleep(ctx, j.Commit); err != nil {
 			return err
 		}
 	}
