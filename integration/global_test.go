@@ -1,14 +1,12 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa/internal/testing/kafkatest"
@@ -96,10 +94,6 @@ func TestGlobalTableIsLoadedResumedAndRebuilt(t *testing.T) {
 
 	_, err := r.admin.DeleteTopic(t.Context(), table)
 	require.NoError(t, err)
-	r.await("the topic is gone", func() bool {
-		checked, err := r.admin.ValidateCreateTopics(t.Context(), 2, -1, nil, table)
-		return err == nil && !errors.Is(checked[table].Err, kerr.TopicAlreadyExists)
-	})
 	fill(size+100, "new ")
 	requireRun(size+100, map[string]string{"key-0": "new 0", last: fmt.Sprint("new ", size-1), "extra": ""})
 }

@@ -58,7 +58,6 @@ func (r *rig) recreate(topic string) {
 	_, err := r.admin.DeleteTopic(r.t.Context(), topic)
 	require.NoError(r.t, err)
 	kafkatest.CreateTopic(r.t, r.brokers, topic, r.partitions, compacted)
-	r.await("the topic is empty", func() bool { return sum(r.ends(topic)) == 0 })
 }
 
 // requireRefusal requires that a start fails for the state's sake, and counts nothing.

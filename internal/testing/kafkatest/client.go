@@ -26,7 +26,7 @@ func Admin(t testing.TB, brokers []string) *kadm.Client {
 
 // CreateTopic creates a topic with the cluster's default replication, and
 // returns once every live broker knows it and every partition's leader answers.
-// configs may be nil.
+// That goes for a name that a deleted topic had, too. configs may be nil.
 func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, configs map[string]string) {
 	t.Helper()
 	client := NewClient(t, brokers)
@@ -38,10 +38,11 @@ func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, 
 	for key, value := range configs {
 		values[key] = &value
 	}
+	var created kadm.CreateTopicResponse
 	var err error
 	require.NoError(t, retry(ctx, func() error {
 		// A broker with ZooKeeper keeps the name taken for a while after it has confirmed a deletion.
-		if _, err = kadm.NewClient(client).CreateTopic(ctx, partitions, -1, values, name); errors.Is(err, kerr.TopicAlreadyExists) {
+		if created, err = kadm.NewClient(client).CreateTopic(ctx, partitions, -1, values, name); errors.Is(err, kerr.TopicAlreadyExists) {
 			return err
 		}
 		return nil
@@ -55,7 +56,7 @@ func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, 
 			return err
 		}
 		for _, b := range live.Brokers {
-			if _, err := describe(ctx, client.Broker(int(b.NodeID)), name); err != nil {
+			if err := serves(ctx, client, b.NodeID, created); err != nil {
 				return err
 			}
 		}
@@ -65,6 +66,27 @@ func CreateTopic(t testing.TB, brokers []string, name string, partitions int32, 
 		}
 		return err
 	}), "wait for topic %s", name)
+}
+
+// serves fails while a broker has no topic of that name, or still has an earlier one. It updates its metadata first
+// and its logs after, and only a fetch names the log by its id.
+func serves(ctx context.Context, client *kgo.Client, id int32, created kadm.CreateTopicResponse) error {
+	broker := client.Broker(int(id))
+	topic, err := describe(ctx, broker, created.Topic)
+	if err != nil {
+		return err
+	}
+	// Kafka has topic ids from 2.8 on.
+	if created.ID != (kadm.TopicID{}) && topic.TopicID != created.ID {
+		return fmt.Errorf("broker %d still has an earlier topic of that name", id)
+	}
+	for _, p := range topic.Partitions {
+		if p.Leader == id {
+			_, _, err := fetch(ctx, broker, topic, p.Partition, 0)
+			return err
+		}
+	}
+	return nil
 }
 
 // Produce writes each record to the topic and partition that it names, outside

@@ -68,3 +68,24 @@ func TestReadCommittedStopsAtTheStableEnd(t *testing.T) {
 	require.NoError(t, open.EndTransaction(t.Context(), kgo.TryCommit))
 	expect("committed", "open", "plain")
 }
+
+// The controller confirms a deletion before the brokers have heard of it, and a busy one goes on serving the old topic.
+func TestATopicMadeAnewTakesTheNextRecord(t *testing.T) {
+	brokers, topic, large := kafkatest.Brokers(t), kafkatest.Name(t, "anew"), kafkatest.Name(t, "large")
+	admin := kafkatest.Admin(t, brokers)
+	kafkatest.CreateTopic(t, brokers, topic, 1, nil)
+	kafkatest.Produce(t, brokers, &kgo.Record{Topic: topic, Value: []byte("old")})
+
+	// Making these logs keeps the broker busy.
+	_, err := admin.CreateTopic(t.Context(), 300, 1, nil, large)
+	require.NoError(t, err)
+	_, err = admin.DeleteTopic(t.Context(), topic)
+	require.NoError(t, err)
+	kafkatest.CreateTopic(t, brokers, topic, 1, nil)
+
+	record := &kgo.Record{Topic: topic, Value: []byte("new")}
+	kafkatest.Produce(t, brokers, record)
+	assert.Zero(t, record.Offset)
+	_, err = admin.DeleteTopic(t.Context(), large)
+	require.NoError(t, err)
+}

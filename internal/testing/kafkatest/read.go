@@ -77,7 +77,6 @@ func fetch(ctx context.Context, leader kmsg.Requestor, topic kmsg.MetadataRespon
 	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, offset, 8<<20
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel = 1 // read committed
-	request.MinBytes, request.MaxWaitMillis = 1, 100
 	request.Topics = []kmsg.FetchRequestTopic{{
 		Topic: *topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{p},
 	}}
