@@ -66,9 +66,20 @@ func (c *cluster) newJob(t *testing.T, acls []acl) *job {
 }
 
 func (j *job) resolve(a acl) string {
-	name, ok := map[string]string{"each input": j.in, "each output": j.out, "`ID`": j.id, "prefix `ID-`": j.id + "-"}[a.name]
+	if _, rest, ok := strings.Cut(a.name, "`ID"); ok {
+		return j.id + strings.TrimSuffix(rest, "`")
+	}
+	name, ok := map[string]string{"each input": j.in, "each output": j.out}[a.name]
 	require.True(j.t, ok, a.name)
 	return name
+}
+
+func (j *job) config() kappa.Config {
+	return kappa.Config{
+		ID: j.id, Brokers: j.sasl, Security: kappa.Security{TLS: j.tls(), SASL: kappa.SCRAMSHA512(user, j.password)},
+		StateDir: j.t.TempDir(), Backend: store.Memory(), Workers: 1, TransactionTimeout: patience,
+		Logger: slog.New(slog.NewTextHandler(&j.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
 }
 
 // run adds a record, and makes a bounded run that starts without local state.
@@ -77,11 +88,7 @@ func (j *job) run() error {
 	top := topology.New()
 	byValue := kstream.GroupBy(kstream.From(top, textTopic(j.in)), "by-value", serde.String(), func(_, v string) string { return v })
 	kstream.Reduce(byValue, "all", func(a, b string) string { return a + b }).To(textTopic(j.out))
-	app, err := kappa.New(top, kappa.Config{
-		ID: j.id, Brokers: j.sasl, Security: kappa.Security{TLS: j.tls(), SASL: kappa.SCRAMSHA512(user, j.password)},
-		StateDir: j.t.TempDir(), Backend: store.Memory(), Workers: 1, TransactionTimeout: patience,
-		Logger: slog.New(slog.NewTextHandler(&j.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
-	})
+	app, err := kappa.New(top, j.config())
 	require.NoError(j.t, err)
 	ctx, cancel := context.WithTimeout(j.t.Context(), patience)
 	defer cancel()

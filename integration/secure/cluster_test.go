@@ -48,6 +48,7 @@ func TestSecuredKafka(t *testing.T) {
 	t.Run("expiring sessions", c.testExpiringSessions)
 	t.Run("the documented ACLs suffice", c.testACLsSuffice)
 	t.Run("each documented ACL is needed", c.testEachACLIsNeeded)
+	t.Run("sources and sinks need their ACLs, and no others", c.testACLsOfSourcesAndSinks)
 }
 
 func start(t *testing.T) *cluster {
