@@ -4,10 +4,8 @@ package sinks
 
 import (
 	"cmp"
-	"flag"
 	"math/rand/v2"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,8 +20,6 @@ import (
 	"github.com/kappa/kappa/internal/testing/sinktest"
 )
 
-var faults = flag.Int("faults", 3, "how often a sink is killed, and how often one is frozen")
-
 // trial feeds flights to one target, a share for each fault and a last one.
 type trial struct {
 	t *testing.T
@@ -36,23 +32,26 @@ type trial struct {
 	random  *rand.Rand
 }
 
-func eachTarget(t *testing.T, test func(*testing.T, *trial)) {
+type children = proctest.Trial[spec]
+
+func eachTarget(t *testing.T, inflict func(children, *testing.T)) {
 	t.Parallel()
 	for name, kind := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := &trial{t: t, spec: spec{Kind: name, ID: kafkatest.Name(t, "flights"), Dir: t.TempDir()}, random: rand.New(rand.NewPCG(1, 2))}
 			r.view, r.Brokers = kind.prepare(t, r.spec), kafkatest.Brokers(t)
-			r.flights = sinktest.Flights(t, 1000*(*faults+1))
+			r.flights = sinktest.Flights(t, 1000*(*proctest.Faults+1))
 			kafkatest.CreateTopic(t, r.Brokers, r.ID, 4, nil)
 			r.client = kafkatest.NewClient(t, r.Brokers, kgo.TransactionalID(r.ID), kgo.DefaultProduceTopic(r.ID), kgo.ProducerLinger(0))
 			defer r.client.Close()
-			test(t, r)
+			inflict(children{Spec: r.spec, AwaitMembers: r.awaitMembers, FeedMore: r.feedMore, AwaitAll: r.awaitNoLag, Progress: r.size}, t)
+			r.requireEachOnce()
 		})
 	}
 }
 
-func (r *trial) fed() int { return len(r.flights) * r.shares / (*faults + 1) }
+func (r *trial) fed() int { return len(r.flights) * r.shares / (*proctest.Faults + 1) }
 
 // feedMore starts on the next share, and returns at some moment after the target has grown.
 func (r *trial) feedMore() {
@@ -85,13 +84,7 @@ func (r *trial) awaitNoLag() {
 	})
 }
 
-// finish feeds the last share, stops the children, and requires each flight once.
-func (r *trial) finish(children ...*proctest.Child) {
-	r.feedMore()
-	r.awaitNoLag()
-	for _, c := range children {
-		c.Stop()
-	}
+func (r *trial) requireEachOnce() {
 	rows := r.rows()
 	require.Equal(r.t, len(r.flights), len(rows)) //nolint:testifylint // Len would print them all
 	slices.SortFunc(rows, func(a, b flight) int { return cmp.Compare(a.Number, b.Number) })
@@ -99,42 +92,9 @@ func (r *trial) finish(children ...*proctest.Child) {
 		row.Scheduled = row.Scheduled.UTC()
 		require.Equal(r.t, r.flights[i], row)
 	}
-	r.t.Logf("%d flights are there once each after %d faults", len(rows), *faults)
+	r.t.Logf("%d flights are there once each after %d faults", len(rows), *proctest.Faults)
 }
 
-func TestKills(t *testing.T) {
-	eachTarget(t, func(t *testing.T, r *trial) {
-		var sizes []int
-		for i := range *faults {
-			c := proctest.Start(t, r.spec)
-			r.awaitMembers(1)
-			// Every other kill then meets a sink that follows the feed, and the rest one that catches up.
-			if i%2 == 1 {
-				r.awaitNoLag()
-			}
-			r.feedMore()
-			c.Kill()
-			sizes = append(sizes, r.size())
-			r.awaitMembers(0)
-		}
-		t.Logf("the target's size at each kill: %v", sizes)
-		r.finish(proctest.Start(t, r.spec))
-	})
-}
+func TestKills(t *testing.T) { eachTarget(t, children.Kills) }
 
-// The other instance must write everything, the frozen one's partitions included, before that thaws.
-func TestFreezes(t *testing.T) {
-	eachTarget(t, func(t *testing.T, r *trial) {
-		children := []*proctest.Child{proctest.Start(t, r.spec), proctest.Start(t, r.spec)}
-		for i := range *faults {
-			r.awaitMembers(2)
-			r.feedMore()
-			children[i%2].Signal(syscall.SIGSTOP)
-			r.awaitMembers(1)
-			r.awaitNoLag()
-			children[i%2].Signal(syscall.SIGCONT)
-		}
-		r.awaitMembers(2)
-		r.finish(children...)
-	})
-}
+func TestFreezes(t *testing.T) { eachTarget(t, children.Freezes) }

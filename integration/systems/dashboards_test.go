@@ -109,7 +109,7 @@ func TestClickHouseShowsOnlyWhatIsCommitted(t *testing.T) {
 	url := sinktest.Server(t, "KAPPA_CLICKHOUSE", "scripts/clickhouse start")
 	killInATransaction(t, func(brokers, topic string) func() string {
 		db := "`" + topic + "`"
-		t.Cleanup(func() { call(t, http.MethodPost, url, "DROP DATABASE "+db) })
+		t.Cleanup(func() { sinktest.Call(t, http.MethodPost, url, "DROP DATABASE "+db) })
 		// The table keeps every row that it is given, so that an aborted one would show.
 		for _, statement := range []string{
 			"CREATE DATABASE " + db,
@@ -117,10 +117,10 @@ func TestClickHouseShowsOnlyWhatIsCommitted(t *testing.T) {
 			fmt.Sprintf("CREATE TABLE %s.topic (n Int64, time Int64, pad String) ENGINE = Kafka('%s', '%s', '%[3]s', 'JSONEachRow')", db, brokers, topic),
 			fmt.Sprintf("CREATE MATERIALIZED VIEW %s.copy TO %[1]s.results AS SELECT n FROM %[1]s.topic", db),
 		} {
-			call(t, http.MethodPost, url, statement)
+			sinktest.Call(t, http.MethodPost, url, statement)
 		}
 		return func() string {
-			return strings.Join(strings.Fields(call(t, http.MethodPost, url, "SELECT count(), uniqExact(n) FROM "+db+".results")), " ")
+			return strings.Join(strings.Fields(sinktest.Call(t, http.MethodPost, url, "SELECT count(), uniqExact(n) FROM "+db+".results")), " ")
 		}
 	})
 }
@@ -129,14 +129,14 @@ func TestDruidShowsOnlyWhatIsCommitted(t *testing.T) {
 	overlord, broker, _ := strings.Cut(sinktest.Server(t, "KAPPA_DRUID", "scripts/druid start"), ",")
 	killInATransaction(t, func(brokers, topic string) func() string {
 		supervisors := overlord + "/druid/indexer/v1/supervisor"
-		call(t, http.MethodPost, supervisors, fmt.Sprintf(`{"type": "kafka", "spec": {
+		sinktest.Call(t, http.MethodPost, supervisors, fmt.Sprintf(`{"type": "kafka", "spec": {
 			"dataSchema": {"dataSource": %[1]q, "timestampSpec": {"column": "time", "format": "millis"}, "dimensionsSpec": {"dimensions": ["n"]}, "granularitySpec": {"rollup": false}},
 			"ioConfig": {"topic": %[1]q, "inputFormat": {"type": "json"}, "useEarliestOffset": true, "startDelay": "PT1S",
 				"consumerProperties": {"bootstrap.servers": %q, "isolation.level": "read_committed"}}}}`, topic, brokers))
-		t.Cleanup(func() { call(t, http.MethodPost, supervisors+"/"+topic+"/terminate", "") })
+		t.Cleanup(func() { sinktest.Call(t, http.MethodPost, supervisors+"/"+topic+"/terminate", "") })
 		return func() string {
 			var batches []struct{ Events []struct{ N string } }
-			require.NoError(t, json.Unmarshal([]byte(call(t, http.MethodPost, broker+"/druid/v2",
+			require.NoError(t, json.Unmarshal([]byte(sinktest.Call(t, http.MethodPost, broker+"/druid/v2",
 				fmt.Sprintf(`{"queryType": "scan", "dataSource": %q, "intervals": ["2000/2100"], "columns": ["n"]}`, topic))), &batches))
 			rows, different := 0, map[string]bool{}
 			for _, b := range batches {

@@ -3,15 +3,12 @@
 package systems
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -32,21 +29,6 @@ import (
 	"github.com/kappa/kappa/serde/registry"
 	"github.com/kappa/kappa/topology"
 )
-
-// call makes a request that must succeed, and returns the answer.
-func call(t *testing.T, method, url, body string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(context.WithoutCancel(t.Context()), method, url, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Less(t, response.StatusCode, http.StatusMultipleChoices, "%s", answer)
-	return string(answer)
-}
 
 type (
 	key struct {
@@ -164,8 +146,8 @@ func TestDebeziumsTopicMakesTheTableThatASelectShows(t *testing.T) {
 			}
 			text, err := json.Marshal(settings)
 			require.NoError(t, err)
-			call(t, http.MethodPut, connect+"/connectors/"+id+"/config", string(text))
-			defer call(t, http.MethodDelete, connect+"/connectors/"+id, "")
+			sinktest.Call(t, http.MethodPut, connect+"/connectors/"+id+"/config", string(text))
+			defer sinktest.Call(t, http.MethodDelete, connect+"/connectors/"+id, "")
 
 			topo := topology.New()
 			items := ktable.From(topo, topology.NewTopic(in, debezium.Key[key](c.format), debezium.Row[item](c.format)), "items")

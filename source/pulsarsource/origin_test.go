@@ -5,7 +5,6 @@ package pulsarsource
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -34,15 +33,7 @@ func newClient() (pulsar.Client, error) {
 // administer calls the admin API on a topic.
 func administer(t *testing.T, method, path, body string) {
 	_, admin, _ := strings.Cut(sinktest.Server(t, "KAPPA_PULSAR", "scripts/pulsar start"), ",")
-	request, err := http.NewRequestWithContext(t.Context(), method, admin+"/admin/v2/persistent/public/default/"+path, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Less(t, response.StatusCode, http.StatusMultipleChoices, "%s", answer)
+	sinktest.Call(t, method, admin+"/admin/v2/persistent/public/default/"+path, body)
 }
 
 func newProducer(t *testing.T, topic string) (pulsar.Client, pulsar.Producer) {

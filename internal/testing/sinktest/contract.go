@@ -1,7 +1,6 @@
 package sinktest
 
 import (
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,16 +24,6 @@ type (
 	// Record is what such a target is given.
 	Record = sink.Record[string, int64]
 )
-
-// Server returns the value of an environment variable, and skips the test without one.
-func Server(t *testing.T, variable, command string) string {
-	t.Helper()
-	value := os.Getenv(variable)
-	if value == "" {
-		t.Skipf("needs %s=$(%s)", variable, command)
-	}
-	return value
-}
 
 // Batch has a record for each value, which is also its key, its offset and its hour in 1970.
 func Batch(from, to string, values ...int64) sink.Batch[string, int64] {

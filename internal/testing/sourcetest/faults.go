@@ -5,10 +5,8 @@ package sourcetest
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"math/rand/v2"
-	"syscall"
 	"testing"
 	"time"
 
@@ -24,8 +22,6 @@ import (
 	"github.com/kappa/kappa/source"
 	"github.com/kappa/kappa/topology"
 )
-
-var faults = flag.Int("faults", 3, "how often a source is killed, and how often one is frozen")
 
 // Partitions is how many the topic has that is written.
 const Partitions = 4
@@ -72,6 +68,8 @@ func Main(m *testing.M, kinds map[string]Kind) {
 
 const perShare = 600
 
+type children = proctest.Trial[Spec]
+
 type trial struct {
 	t *testing.T
 	Spec
@@ -84,14 +82,17 @@ type trial struct {
 // Run kills sources of each kind, and freezes them.
 func Run(t *testing.T, kinds map[string]Kind) {
 	for name, kind := range kinds {
-		for fault, inflict := range map[string]func(*trial){"Kills": (*trial).kills, "Freezes": (*trial).freezes} {
+		for fault, inflict := range map[string]func(children, *testing.T){"Kills": children.Kills, "Freezes": children.Freezes} {
 			t.Run(name+fault, func(t *testing.T) {
 				t.Parallel()
 				r := &trial{t: t, Spec: Spec{name, kafkatest.Name(t, "copy"), t.TempDir(), kafkatest.Brokers(t)}, random: rand.New(rand.NewPCG(1, 2))}
 				r.feed, r.admin = kind.Prepare(t, r.Spec), kafkatest.Admin(t, r.Brokers)
 				kafkatest.CreateTopic(t, r.Brokers, r.ID, Partitions, nil)
-				r.add(perShare * *faults / 4)
-				inflict(r)
+				r.add(perShare * *proctest.Faults / 4)
+				inflict(children{
+					Spec: r.Spec, AwaitMembers: r.awaitMembers, FeedMore: r.feedMore, AwaitAll: r.awaitAll, Progress: func() int { return len(r.copied()) },
+				}, t)
+				r.requireEachOnce()
 			})
 		}
 	}
@@ -130,12 +131,7 @@ func (r *trial) awaitAll() {
 	apptest.Await(r.t, "all is copied", func() bool { return len(r.copied()) >= r.fed })
 }
 
-func (r *trial) finish(children ...*proctest.Child) {
-	r.feedMore()
-	r.awaitAll()
-	for _, c := range children {
-		c.Stop()
-	}
+func (r *trial) requireEachOnce() {
 	last, seen := map[string]int{}, map[int]bool{}
 	for _, record := range r.copied() {
 		var item Item
@@ -146,34 +142,5 @@ func (r *trial) finish(children ...*proctest.Child) {
 		seen[item.N], last[item.Key] = true, item.N
 	}
 	require.Equal(r.t, r.fed, len(seen)) //nolint:testifylint // Len would print them all
-	r.t.Logf("%d records are there once each after %d faults", len(seen), *faults)
-}
-
-func (r *trial) kills() {
-	var behind []int
-	for range *faults {
-		c := proctest.Start(r.t, r.Spec)
-		r.awaitMembers(1)
-		r.feedMore()
-		c.Kill()
-		behind = append(behind, r.fed-len(r.copied()))
-		r.awaitMembers(0)
-	}
-	r.t.Logf("the records that were left to copy at each kill: %v", behind)
-	r.finish(proctest.Start(r.t, r.Spec))
-}
-
-// freezes has the other instance copy everything, the frozen one's splits included, before that thaws.
-func (r *trial) freezes() {
-	children := []*proctest.Child{proctest.Start(r.t, r.Spec), proctest.Start(r.t, r.Spec)}
-	for i := range *faults {
-		r.awaitMembers(2)
-		r.feedMore()
-		children[i%2].Signal(syscall.SIGSTOP)
-		r.awaitMembers(1)
-		r.awaitAll()
-		children[i%2].Signal(syscall.SIGCONT)
-	}
-	r.awaitMembers(2)
-	r.finish(children...)
+	r.t.Logf("%d records are there once each after %d faults", len(seen), *proctest.Faults)
 }
