@@ -7,6 +7,7 @@
 //
 // A row is a struct. A field takes the column that its "json" tag names, or else the one of its own name, whatever
 // its case and underscores. Other columns are passed over. A record is bad if a field cannot hold its value exactly.
+// A float holds a number if it gives all its digits back, as a float64 does with up to 15.
 //
 //	NULL, or a column that earlier rows lack   a pointer
 //	date, timestamp                            time.Time, in UTC if the column has no zone

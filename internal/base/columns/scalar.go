@@ -39,7 +39,9 @@ func (a *Assigner) scalar(to reflect.Value, value any, tag Tag) error {
 		}
 		to.SetString(text)
 	default:
-		err = setNumber(to, text)
+		if err = setNumber(to, text); err == nil && to.CanFloat() && rounds(text, to.Float(), t.Bits()) {
+			return fmt.Errorf("%.60s has more digits than a %v holds; make the field a json.Number or a *big.Rat", text, t)
+		}
 	}
 	if _, untyped := value.(Untyped); err != nil && untyped {
 		return fmt.Errorf("%.60q is no %v. If it is a decimal in base64, %s", text, t, a.Untagged)
@@ -140,6 +142,19 @@ func setNumber(to reflect.Value, text string) error {
 		return strconv.ErrSyntax
 	}
 	return nil
+}
+
+// rounds reports that the float which was made of a text does not give its digits back. So 0.1 passes, and 2^53+1 does not.
+func rounds(text string, f float64, bits int) bool {
+	want := significant(text)
+	return isNumber.MatchString(text) && significant(strconv.FormatFloat(f, 'e', -1, bits)) != want &&
+		significant(strconv.FormatFloat(f, 'e', len(want)-1, bits)) != want
+}
+
+// significant returns a number's digits, without the zeros at either end.
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
 }
 
 func setBytes(to reflect.Value, value any, tag Tag) (err error) {
