@@ -65,6 +65,9 @@ func (s *site) everyKind() *topology.Topology {
 	kstream.Deduplicate(in, "seen", year)
 	kstream.Join(in, other, "pairs", kstream.Within(year, year), both)
 	kstream.LeftJoin(in, other, "lonely", kstream.Within(year, year), func(_, l string, _ serde.Optional[string]) string { return l })
+	// The keys of this join end in a window.
+	early := kstream.FromTable(g.Window(day).EmitEarly().Count("early"))
+	kstream.Join(early, early, "daily-pairs", kstream.Within(year, year), func(_ window.Key[string], l, r int64) int64 { return l + r })
 	left, right := kstream.ToTable(in, "left"), kstream.ToTable(other, "right")
 	ktable.Join(left, right, "sides", both)
 	ktable.JoinForeign(left, right, "foreign", func(k, _ string) (string, bool) { return k, true }, both)
