@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/aws/aws-sdk-go-v2 v1.51.2
 	github.com/aws/aws-sdk-go-v2/service/kinesis v1.60.2
-	github.com/kappa/kappa v0.0.0-20261231212501-eeff30ce3ebc
+	github.com/kappa/kappa v0.0.0-20270101000214-aea651dc4a30
 	github.com/stretchr/testify v1.12.1
 	google.golang.org/protobuf v1.36.12
 )

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/apache/pulsar-client-go v0.21.0
-	github.com/kappa/kappa v0.0.0-20261231212501-eeff30ce3ebc
+	github.com/kappa/kappa v0.0.0-20270101000214-aea651dc4a30
 	github.com/stretchr/testify v1.12.1
 )
 
