@@ -11,7 +11,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -96,12 +95,19 @@ func (f files[K, V]) list(ctx context.Context, dir string) (found []bucket.File,
 	return found, nil
 }
 
-var digits = regexp.MustCompile(`^[0-9]+`)
+// leadingDigits is called for each byte of each comparison, where a regular expression would be most of a listing's cost.
+func leadingDigits(s string) string {
+	n := 0
+	for n < len(s) && s[n] >= '0' && s[n] <= '9' {
+		n++
+	}
+	return s[:n]
+}
 
 // compareNames orders numbers by their values, so that day=2 comes before day=10.
 func compareNames(a, b string) int {
 	for i, j := 0, 0; i < len(a) && j < len(b); {
-		x, y := digits.FindString(a[i:]), digits.FindString(b[j:])
+		x, y := leadingDigits(a[i:]), leadingDigits(b[j:])
 		if x == "" || y == "" {
 			x, y = a[i:i+1], b[j:j+1]
 		}
