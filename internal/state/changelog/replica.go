@@ -1,12 +1,16 @@
 package changelog
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kappa/kappa/internal/base/usercode"
 	"github.com/kappa/kappa/internal/kafka/wire"
@@ -31,8 +35,8 @@ type Replica struct {
 	broken  error
 	applied atomic.Uint64
 
-	// viewing is held for reading during each View, and for writing while Flush takes its batch.
-	viewing sync.RWMutex
+	// viewing has one taken by each View, and all by Flush while it takes its batch. It is no RWMutex, for the same reason.
+	viewing *semaphore.Weighted
 	// ordering is held by the View that is bringing ordered up to date.
 	ordering sync.Mutex
 
@@ -64,8 +68,10 @@ type Replica struct {
 	unwritten atomic.Bool
 }
 
+const allViews = math.MaxInt64
+
 func newReplica(p wire.Partition, shard backend.Shard, at checkpoint) *Replica {
-	return &Replica{Partition: p, shard: shard, writing: make(chan struct{}, 1), at: at, written: at}
+	return &Replica{Partition: p, shard: shard, writing: make(chan struct{}, 1), viewing: semaphore.NewWeighted(allViews), at: at, written: at}
 }
 
 // ShardName returns the name of a changelog partition's shard in the backend.
@@ -173,8 +179,8 @@ type taken struct {
 }
 
 func (r *Replica) takeBatch() taken {
-	r.viewing.Lock()
-	defer r.viewing.Unlock()
+	_ = r.viewing.Acquire(context.Background(), allViews) // only a context can fail it
+	defer r.viewing.Release(allViews)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := taken{at: r.at, seq: r.seq, term: r.term, tail: r.tail}

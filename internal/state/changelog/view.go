@@ -2,6 +2,7 @@ package changelog
 
 import (
 	"bytes"
+	"context"
 	"unsafe"
 
 	"github.com/tidwall/btree"
@@ -55,8 +56,8 @@ func (r *Replica) get(key []byte, keep bool) (row []byte, err error) {
 // The shard has no snapshots. The batch that is being written hides its own progress, as the view
 // has all of it, and the next Flush waits for the view. So read must return soon.
 func (r *Replica) View(read func(state.Source) error) error {
-	r.viewing.RLock()
-	defer r.viewing.RUnlock()
+	_ = r.viewing.Acquire(context.Background(), 1) // only a context can fail it
+	defer r.viewing.Release(1)
 	return read(r.order())
 }
 

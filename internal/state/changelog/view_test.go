@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -241,6 +243,18 @@ func TestAViewHoldsUpNoCommit(t *testing.T) {
 		h.apply(r, 3)
 		return h.differs(random, old, 1)
 	}))
+}
+
+// A wait for a mutex would keep the fake clock from moving, here as in the simulation of whole applications.
+func TestAFlushWaitsForAViewThatIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := emptyReplica(t)
+		began := time.Now()
+		go func() { assert.NoError(t, r.View(func(state.Source) error { time.Sleep(time.Hour); return nil })) }()
+		synctest.Wait()
+		require.NoError(t, r.Flush())
+		assert.Equal(t, time.Hour, time.Since(began))
+	})
 }
 
 func TestADeleteThatIsBeingWrittenOutlastsARowThatComesAndGoes(t *testing.T) {
