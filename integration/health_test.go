@@ -141,10 +141,12 @@ func TestBackendThatDoesNotWriteShowsInHealthAndHoldsInputBack(t *testing.T) {
 	r, _, cfg := impatient(t)
 	slow, finish := slowDisk(t)
 	cfg.Workers, cfg.Memory, cfg.Backend = 1, 1<<20, slow
-	r.feed(5000, 5000)
+	// Even as bytes, so many rows take more than the whole budget.
+	const keys = 25_000
+	r.feed(keys, keys)
 	in := r.start(countJob(r.id), cfg)
 	r.awaitProblem(in, kappa.StorageStalled)
-	assert.Less(t, in.Status().Counts.Read, int64(5000))
+	assert.Less(t, in.Status().Counts.Read, int64(keys))
 	finish()
 	r.awaitCounts()
 	r.awaitHealth(in)
