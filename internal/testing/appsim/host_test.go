@@ -194,7 +194,7 @@ func (w *world) supervise() {
 		}
 		if isClosed(p.done) {
 			w.history.note("%s has ended: %v", p.name, p.err)
-			if p.cancel(); !p.excused() {
+			if p.cancel(); !p.excused(w.config.TransactionTimeout) {
 				w.failf("%s ended for no good reason: %v", p.name, p.err)
 			}
 			if errors.Is(p.err, kappa.ErrStuck) {
@@ -222,12 +222,14 @@ func (w *world) supervise() {
 }
 
 // excused reports whether a fault accounts for the way in which Run has ended.
-func (p *process) excused() bool {
+func (p *process) excused(transactionTimeout time.Duration) bool {
 	switch {
 	case p.isDead():
 		return true
 	case errors.Is(p.err, kappa.ErrStuck):
-		return time.Since(p.heldAt) < time.Second
+		// A stop gives up on a call after that timeout, and may then spend a while on its last requests.
+		outlasted := !p.cancelled.IsZero() && p.heldAt.Sub(p.cancelled) >= transactionTimeout-tick
+		return outlasted || time.Since(p.heldAt) < time.Second
 	case errors.Is(p.err, sarama.ErrFencedInstancedId):
 		// Its predecessor's join cannot be told from that of a second process with a copy of its directory.
 		return p.host.lateJoin.Load() >= p.started.UnixNano()
