@@ -53,6 +53,9 @@ func (d *decision) checkStores() error {
 		conflicts := strings.Join(now.Conflicts(was, d.earlier.Detailed && len(was.Shapes) > 0), "; ")
 		switch {
 		case conflicts == "":
+			if err := d.checkInputs(now, was); err != nil {
+				return err
+			}
 		case now.Store == "" && was.Store == "":
 			if err := d.requireDrained(was, conflicts); err != nil {
 				return err
@@ -64,6 +67,40 @@ func (d *decision) checkStores() error {
 		}
 	}
 	return nil
+}
+
+// checkInputs refuses to part a store from its offsets, which also have its lineage and say which of its windows have closed.
+func (d *decision) checkInputs(now, was manifest.Internal) error {
+	before, after := inputsOf(d.earlier, was.Sub), inputsOf(d.now, now.Sub)
+	if now.Store == "" || was.Retired || !d.hasRead(before) || d.hasRead(after) {
+		return nil
+	}
+	empty, err := d.Empty(now.Topic)
+	if !empty && err == nil {
+		d.refuse("the rows of %s belong with its offsets in %q, and it would now read only %q. If a repartition has only a new name, call Topology.Rename; "+
+			"or give the store a new name, and it is filled from history; or %s", now, before, after, d.recompute())
+	}
+	return err
+}
+
+// inputsOf returns the topics that a sub-topology reads.
+func inputsOf(m *manifest.Manifest, sub string) (topics []string) {
+	if i := slices.IndexFunc(m.Subs, func(s manifest.Sub) bool { return s.ID == sub }); i >= 0 {
+		for _, in := range m.Subs[i].Inputs {
+			topics = append(topics, in.Topic)
+		}
+	}
+	return topics
+}
+
+// hasRead reports whether any of some topics has an offset.
+func (d *decision) hasRead(topics []string) bool {
+	for p := range d.board {
+		if slices.Contains(topics, p.Topic) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkRenamed finds a store whose Rename has been taken out.

@@ -78,6 +78,10 @@ func using(resource processor.Resource) edit {
 	}
 }
 
+func through(repartition string) edit {
+	return func(t *topology.Topology, s numbers) { over(minute)(t, s.Repartition(repartition, 0)) }
+}
+
 func counting(_ *topology.Topology, s numbers) { kstream.GroupByKey(s).Count("n").To(out) }
 
 func TestEachEditGoesOnOrIsRefusedWithItsCause(t *testing.T) {
@@ -116,9 +120,18 @@ func TestEachEditGoesOnOrIsRefusedWithItsCause(t *testing.T) {
 		"a filter is added before an output table": {counting, func(_ *topology.Topology, s numbers) {
 			kstream.GroupByKey(s).Count("n").Filter(func(string, int64) bool { return true }).To(out)
 		}, "write the table to a new topic"},
-		"a store is removed": {counting, func(_ *topology.Topology, s numbers) { s.To(topotest.Numbers("copy")) }, ""},
-		"a window's size":    {over(minute), over(window.Tumbling(time.Hour)), `was "tumbling 1m0s", and would now be "tumbling 1h0m0s"`},
-		"a window's grace":   {over(minute), over(minute.WithGrace(time.Hour)), "grace 1h0m0s"},
+		"a store is removed":           {counting, func(_ *topology.Topology, s numbers) { s.To(topotest.Numbers("copy")) }, ""},
+		"a repartition has a new name": {through("old"), through("new"), "If a repartition has only a new name, call Topology.Rename"},
+		"a repartition is renamed": {through("old"), func(t *topology.Topology, s numbers) {
+			through("new")(t, s)
+			t.Rename("old", "new")
+		}, ""},
+		"a repartition is added, and accepted": {over(minute), func(t *topology.Topology, s numbers) {
+			through("new")(t, s)
+			t.Accept("n", "the keys are the same")
+		}, "belong with its offsets in"},
+		"a window's size":  {over(minute), over(window.Tumbling(time.Hour)), `was "tumbling 1m0s", and would now be "tumbling 1h0m0s"`},
+		"a window's grace": {over(minute), over(minute.WithGrace(time.Hour)), "grace 1h0m0s"},
 		"a window emits early": {over(minute), windowed(func(g kstream.Grouped[string, int64]) kstream.Windowed[string, int64] {
 			return g.Window(minute).EmitEarly()
 		}), "emits early"},
