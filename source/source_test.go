@@ -182,11 +182,19 @@ func TestABadRecordStopsTheSourceUnlessItIsSkipped(t *testing.T) {
 		assert.Equal(t, "2", bad.Position)
 		require.Equal(t, []string{"1"}, r.copied())
 	}
-	r.options.OnBadRecord = func(*source.RecordError) processor.Action { return processor.Skip }
+	var skipped []string
+	r.options.OnBadRecord = func(bad *source.RecordError) processor.Action {
+		skipped = append(skipped, bad.Position)
+		return processor.Skip
+	}
 	s := r.source()
-	apptest.Start(t, s)
+	stop := apptest.Start(t, s)
 	r.expect("1", "4")
-	assert.EqualValues(t, 2, s.Status().Skipped)
+	require.NoError(t, stop())
+	assert.Len(t, skipped, int(s.Status().Skipped))
+	// A session that is lost before the commit has them read again.
+	slices.Sort(skipped)
+	assert.Equal(t, []string{"2", "3"}, slices.Compact(skipped))
 }
 
 func TestLostInputNeedsItsOwnPermission(t *testing.T) {
