@@ -22,6 +22,8 @@ type Trial[Spec any] struct {
 	AwaitAll func()
 	// Progress measures the copy, for the log.
 	Progress func() int
+	// Backlog says that the input begins with one, which the kills are to fall in. No child then catches up before its kill.
+	Backlog bool
 }
 
 // Kills kills one child after another in the middle of its work, and lets a last one finish.
@@ -31,7 +33,7 @@ func (r Trial[Spec]) Kills(t *testing.T) {
 		c := Start(t, r.Spec)
 		r.AwaitMembers(1)
 		// Every other kill then meets a child that follows the input, and the rest one that catches up.
-		if i%2 == 1 {
+		if i%2 == 1 && !r.Backlog {
 			r.AwaitAll()
 		}
 		r.FeedMore()

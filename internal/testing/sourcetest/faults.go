@@ -91,6 +91,7 @@ func Run(t *testing.T, kinds map[string]Kind) {
 				r.add(perShare * *proctest.Faults / 4)
 				inflict(children{
 					Spec: r.Spec, AwaitMembers: r.awaitMembers, FeedMore: r.feedMore, AwaitAll: r.awaitAll, Progress: func() int { return len(r.copied()) },
+					Backlog: true,
 				}, t)
 				r.requireEachOnce()
 			})
