@@ -74,10 +74,7 @@ func (a *Arena) Query(ctx context.Context, p *child.Process, q *Query, events in
 func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Query, first sample, samples <-chan sample) (last sample, err error) {
 	got := &rows{reference.Rows{Tallied: q.Tallied}, q.Result}
 	if q.Result != nil {
-		if err := a.awaitEnd(ctx, p, j, first.cpu+cmp.Or(q.MostCPU, limit)); err != nil {
-			return last, err
-		}
-		return a.settle(ctx, p, a.output(j, got), samples)
+		return a.awaitResult(ctx, p, q, a.output(j, got), first, samples)
 	}
 	if err := a.Cluster.AwaitConsumed(ctx, j.ID, q.Input.Names()[:1], j.Commit); err != nil {
 		return last, err
@@ -100,28 +97,31 @@ func (a *Arena) conclude(ctx context.Context, p *child.Process, j job.Job, q *Qu
 	return last, err
 }
 
-// awaitEnd waits until a process seems to be done, or has used too much in all. It is if it has used under a quarter of a core
-// for a while. Flink never does while it takes checkpoints of a large heap, so an output that has ceased to grow counts too.
-func (a *Arena) awaitEnd(ctx context.Context, p *child.Process, j job.Job, most time.Duration) error {
-	const longestPause = 5 * time.Second
-	var seen int64
-	for before, grew := -j.Commit, time.Now(); ; {
+// awaitResult returns the first sample at which an output is right. A process is done once it uses under a quarter of a core.
+// Flink never does while it takes checkpoints of a large heap, so its output is also read whenever that pauses. If results
+// are missing then, it may just be slow, and has until its time is up.
+func (a *Arena) awaitResult(ctx context.Context, p *child.Process, q *Query, out *output, first sample, samples <-chan sample) (sample, error) {
+	const pause = 5 * time.Second
+	for before, unread, grew := -q.Commit, 0, time.Now(); ; {
 		used, err := child.CPU(p.PID())
-		if err != nil || used-before < j.Commit/4 {
-			return err
-		} else if used > most {
-			return errOutrun
+		switch {
+		case err != nil:
+			return sample{}, err
+		case used-before < q.Commit/4:
+			return a.settle(ctx, p, out, samples)
+		case q.MostCPU > 0 && used-first.cpu > q.MostCPU:
+			return sample{}, errOutrun
+		case len(samples) > unread:
+			unread, grew = len(samples), time.Now()
 		}
-		offsets, err := a.Cluster.Committed(ctx, j.Output())
-		if err != nil {
-			return err
-		} else if n := cluster.Sum(offsets); n > seen {
-			seen, grew = n, time.Now()
-		} else if seen > 0 && time.Since(grew) > longestPause {
-			return nil
+		for ; unread > 0 && time.Since(grew) > pause; unread-- {
+			s := <-samples
+			if ended, err := out.endIfRight(ctx, p, s); ended || err != nil {
+				return s, err
+			}
 		}
-		if before, err = used, cluster.Sleep(ctx, j.Commit); err != nil {
-			return err
+		if before, err = used, cluster.Sleep(ctx, q.Commit); err != nil {
+			return sample{}, err
 		}
 	}
 }

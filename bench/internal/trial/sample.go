@@ -72,7 +72,7 @@ func (a *Arena) watch(ctx context.Context, p *child.Process, j job.Job) (samples
 	}
 }
 
-// settle returns the first sample at which an output is right. It stops the job, and checks that the output has stayed so.
+// settle returns the first sample at which an output is right, and fails if it stays wrong.
 func (a *Arena) settle(ctx context.Context, p *child.Process, out *output, samples <-chan sample) (sample, error) {
 	for {
 		select {
@@ -80,14 +80,19 @@ func (a *Arena) settle(ctx context.Context, p *child.Process, out *output, sampl
 			if !open {
 				return s, out.tally.Check()
 			}
-			if err := out.readTo(ctx, s.offsets); err != nil {
+			if ended, err := out.endIfRight(ctx, p, s); ended || err != nil {
 				return s, err
-			}
-			if out.tally.Check() == nil {
-				return s, cmp.Or(p.Stop(), out.verify(ctx))
 			}
 		case <-time.After(a.Settle):
 			return sample{}, out.tally.Check()
 		}
 	}
+}
+
+// endIfRight reads an output up to a sample. If it is right there, it stops the job, and checks that the output has stayed so.
+func (o *output) endIfRight(ctx context.Context, p *child.Process, s sample) (ended bool, err error) {
+	if err := o.readTo(ctx, s.offsets); err != nil || o.tally.Check() != nil {
+		return false, err
+	}
+	return true, cmp.Or(p.Stop(), o.verify(ctx))
 }
