@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -20,7 +21,6 @@ const (
 	// answerMargin is added to the time for which the coordinator may hold back
 	// the answer to a join or sync.
 	answerMargin = 5 * time.Second
-	leaveTimeout = 2 * time.Second
 )
 
 func (m *Member) patient() kafka.Coordinator {
@@ -44,7 +44,16 @@ func (m *Member) join(ctx context.Context, subscription envelope) (*sarama.JoinG
 		return nil, fmt.Errorf("encode the subscription to group %q: %w", m.cfg.Group, err)
 	}
 	var resp *sarama.JoinGroupResponse
-	err := m.patient().Do(ctx, "join", func(b *sarama.Broker) (err error) {
+	var entering atomic.Bool
+	waiting, done := m.awaitJoin(ctx, &entering)
+	defer done()
+	err := m.patient().Do(waiting, "join", func(b *sarama.Broker) (err error) {
+		// In this order, a join is either seen by awaitJoin or not sent.
+		entering.Store(req.MemberId == "")
+		defer entering.Store(false)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if resp, err = b.JoinGroup(req); err != nil || resp.Err == sarama.ErrNoError {
 			if m.announced = true; err != nil && req.MemberId == "" {
 				*m.cfg.Strays++
@@ -56,7 +65,7 @@ func (m *Member) join(ctx context.Context, subscription envelope) (*sarama.JoinG
 		}
 		return m.coordinator.Refusal(resp.Err)
 	})
-	return resp, err
+	return resp, cmp.Or(ctx.Err(), err)
 }
 
 // subscriptions decodes the leader's view of the members, in order of instance
@@ -135,30 +144,4 @@ func (m *Member) heartbeat(ctx context.Context) error {
 		}
 		return m.coordinator.Refusal(resp.Err)
 	})
-}
-
-// leave spares the others the wait for this member's session to time out. It
-// works although ctx has ended.
-func (m *Member) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
-	defer cancel()
-	req := &sarama.LeaveGroupRequest{
-		Version: 3,
-		GroupId: m.cfg.Group,
-		Members: []sarama.MemberIdentity{{MemberId: m.identity.MemberID, GroupInstanceId: &m.cfg.InstanceID}},
-	}
-	err := m.coordinator.Do(ctx, "leave", func(b *sarama.Broker) error {
-		resp, err := b.LeaveGroup(req)
-		if err != nil {
-			return err
-		}
-		err = m.coordinator.Refusal(resp.Err)
-		for _, member := range resp.Members {
-			err = kafka.Worst(err, m.coordinator.Refusal(member.Err))
-		}
-		return err
-	})
-	if err != nil && !kafka.Superseded(err) {
-		m.cfg.Logger.Warn("could not leave the group; its tasks move once the session times out", "error", err)
-	}
 }
