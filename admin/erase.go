@@ -107,7 +107,11 @@ func (c *Client) PlanErase(ctx context.Context, id string, opts EraseOptions, pr
 		"a later record of the key, or a replay of its records, brings it back",
 	}
 	running, err := c.running(ctx, id)
-	if !running {
+	switch {
+	case running:
+	case p.Resumes:
+		p.Warnings = append(p.Warnings, "the instances are writing their state anew or have stopped, and the erase waits for them")
+	default:
 		p.Warnings = append(p.Warnings, "the application has stopped, and has to be started first")
 	}
 	return p, err
@@ -206,14 +210,16 @@ func (c *Client) remnants(ctx context.Context, s stored) ([]Remnant, error) {
 // Erase carries out a plan from [Client.PlanErase]. The application must be running. progress may be nil.
 //
 // It waits until the input so far has been read, and has the key deleted from each store. Tables pass that on, so outputs
-// get tombstones. It returns once each instance has written its state directory anew, standbys included, and has deleted the
-// snapshots from before. left has the stores that still have rows of the key, or have new ones. If it is interrupted, repeat it.
+// get tombstones. It returns once each member of the group has written its state directory anew, standbys included, and has
+// deleted the snapshots from before. An instance that is down or still writing then finishes before it joins again. left has the
+// stores that still have rows of the key, or have new ones. If it is interrupted, repeat it.
 func (c *Client) Erase(ctx context.Context, plan *ErasePlan, progress func(Progress)) (left []string, _ error) {
 	s, report := plan.s, reporter(progress)
 	if s.Manifest == nil {
 		return nil, noPlan("PlanErase")
 	}
-	if running, err := c.running(ctx, s.App); !running {
+	// An instance leaves the group to write its state anew, so the erase that is resumed may have emptied it.
+	if running, err := c.running(ctx, s.App); err != nil || !running && !plan.Resumes {
 		return nil, cmp.Or(err, fmt.Errorf("%w: an erase is carried out by the instances of %q; start one", ErrNotNow, s.App))
 	}
 	stages := plan.stages()

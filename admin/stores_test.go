@@ -323,6 +323,33 @@ func TestAnErasedKeyLeavesEveryStoreDiskAndSnapshot(t *testing.T) {
 	assert.NotEmpty(t, holders(t, kept, dirs[1]))
 }
 
+func TestAnInterruptedEraseWaitsForInstancesThatAreOutOfTheGroup(t *testing.T) {
+	s := newSite(t)
+	s.say(s.in, gone, "x", time.Now())
+	cfg := s.configOnDisk()
+	stop := s.start(s.counting(), cfg)
+	s.awaitRunning(1)
+	planErase := func() *admin.ErasePlan {
+		plan, err := s.admin.PlanErase(s.ctx, s.id, admin.EraseOptions{Key: admin.Text{Text: gone}}, nil)
+		require.NoError(t, err)
+		return plan
+	}
+	s.interrupt("waiting for the instances to write their state anew", func(ctx context.Context, progress func(admin.Progress)) error {
+		_, err := s.admin.Erase(ctx, planErase(), progress)
+		return err
+	})
+	stop()
+
+	plan := planErase()
+	require.True(t, plan.Resumes)
+	comeBack := sync.OnceFunc(func() { stop = s.start(s.counting(), cfg) })
+	left, err := s.admin.Erase(s.ctx, plan, func(admin.Progress) { comeBack() })
+	require.NoError(t, err)
+	assert.Empty(t, left)
+	stop()
+	assert.Empty(t, holders(t, gone, cfg.StateDir))
+}
+
 func TestAnExportUnderLoadIsOneCut(t *testing.T) {
 	s := newSite(t)
 	job := func() *topology.Topology {
