@@ -1,16 +1,22 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/testing/faulty"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/serde"
@@ -81,12 +87,66 @@ func TestCompatibleEditRollsOutInstanceByInstance(t *testing.T) {
 	r.awaitShares(2, instances...)
 	r.feed(100, 10)
 	r.awaitCounts()
+	r.awaitAddedCounts()
+}
+
+func TestAStoreThatIsAddedBeforeTheFirstRecordGetsWhatOldInstancesReadLater(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	old := r.start(regroupJob(r.id), r.config())
+	r.awaitShares(4, old)
+	r.start(r.withAddedCount(), r.config())
+	kafkatest.AwaitMembers(t, r.admin, r.id, 2)
+
+	// The old instance leads, and so has every task.
+	r.feed(100, 10)
+	r.awaitCounts()
+	old.stop()
+	r.feed(100, 10)
+	r.awaitCounts()
+	r.awaitAddedCounts()
+}
+
+func TestAnOldInstanceThatADeploymentCouldNotSeeReadsNothing(t *testing.T) {
+	t.Parallel()
+	cluster := faulty.Start(t)
+	r := newRigOn(t, cluster.ListenAddrs(), 2)
+	r.feed(100, 10)
+	joins := cluster.Refuse(kmsg.JoinGroup, kerr.CoordinatorLoadInProgress, -1)
+	old := r.start(regroupJob(r.id), r.config())
+	require.NoError(t, joins.Wait(t.Context(), 1))
+	cfg := r.config()
+	edited := r.start(r.withAddedCount(), cfg)
+	r.await("the edit has been deployed", func() bool {
+		return slices.ContainsFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool { return bytes.Contains(row.Value, []byte("since-the-edit")) })
+	})
+	edited.stop()
+
+	old.mayEnd = true
+	joins.Remove()
+	require.ErrorIs(t, old.wait(), kappa.ErrIncompatible)
+	r.runTo(r.withAddedCount(), cfg)
+	r.awaitAddedCounts()
+}
+
+// withAddedCount is regroupJob with a second store.
+func (r *rig) withAddedCount() *topology.Topology {
+	t := topology.New()
+	grouped := kstream.GroupBy(kstream.From(t, textTopic(r.in)), regroupName, serde.String(), func(_, v string) string { return v })
+	grouped.Count("since-the-edit")
+	grouped.Count(storeName).To(countsTopic(r.id))
+	return t
+}
+
+// awaitAddedCounts waits until the store that an edit has added has counted every record.
+func (r *rig) awaitAddedCounts() {
+	r.t.Helper()
 	filled := map[string]int64{}
-	r.await("it has every record", func() bool {
+	r.await("the new store has every record", func() bool {
 		for _, row := range r.read(r.id + "-since-the-edit-changelog") {
 			filled[string(row.Key)] = int64(binary.BigEndian.Uint64(row.Value))
 		}
-		return maps.Equal(filled, r.counts())
+		return maps.Equal(filled, r.want)
 	})
 }
 

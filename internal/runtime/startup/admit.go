@@ -141,7 +141,7 @@ func rewindIntent(ctx context.Context, client *kafka.Client, m *manifest.Manifes
 // Readmit is called each time the instance has gained a new lease, before it runs any task
 // under that. No heartbeats are sent meanwhile.
 //
-// While the instance was no member, an operation may have begun, or its offsets been moved.
+// While the instance was no member, an operation may have begun, its offsets been moved, or another topology deployed.
 func (a *App) Readmit(ctx context.Context) error {
 	app := a.Plan.App
 	log, err := readControl(ctx, a.Client, app)
@@ -155,7 +155,28 @@ func (a *App) Readmit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return checkRewind(ctx, a.Client, manifest.Of(a.Plan), offsets)
+	m := manifest.Of(a.Plan)
+	if err := checkOverlooked(m, log, offsets); err != nil {
+		return err
+	}
+	return checkRewind(ctx, a.Client, m, offsets)
+}
+
+// checkOverlooked refuses to read a source for the first time once another topology has been deployed. That may have
+// found no member and no history, and so have left its new stores without a backfill.
+func checkOverlooked(m *manifest.Manifest, log control.Log, offsets map[wire.Partition]wire.Offset) error {
+	stored, err := log.Manifest()
+	if stored == nil || stored.Signature == 0 || stored.Signature == m.Signature {
+		return err
+	}
+	read := map[string]bool{}
+	for p, offset := range offsets {
+		read[p.Topic] = read[p.Topic] || offset.Next > 0
+	}
+	if slices.ContainsFunc(m.Sources(), func(topic string) bool { return !read[topic] }) {
+		return ErrSuperseded
+	}
+	return nil
 }
 
 // checkPlacement returns a [topics.ErrGrown] if the application has been rescaled since this instance deployed it.

@@ -47,11 +47,13 @@ func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Boa
 	}
 	var records []control.Record
 	if earlier != nil && a.Plan.Parent == nil {
-		if records, err = a.succeed(ctx, m, earlier, log, id); err != nil {
-			// The commits may be those of another instance, which has deployed meanwhile.
+		if records, err = a.succeed(ctx, m, earlier, log, id); err != nil || m.Backfill != nil {
+			// The commits and the members may be those of another instance, which has deployed meanwhile.
 			if now, _ := control.Read(ctx, a.Client, app); now != nil && !bytes.Equal(now.Get(control.ManifestKey), log.Get(control.ManifestKey)) {
 				return a.Deploy(ctx, id)
 			}
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		m.Inherit(earlier)

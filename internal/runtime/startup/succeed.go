@@ -25,8 +25,13 @@ func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log co
 	}
 	parts := slices.Concat(earlier.InputPartitions(), m.InputPartitions())
 	slices.SortFunc(parts, wire.Partition.Compare)
-	c := &cluster{App: a, ctx: ctx, log: log, instance: id}
-	if c.offsets, err = a.Client.CommittedOffsets(ctx, m.App, slices.Compact(parts), false); err != nil {
+	// The members come first, so that the offsets have the last commit of an instance that has stopped. That may only just be ending.
+	group, err := roster.Read(ctx, a.Client, m.App)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{App: a, ctx: ctx, log: log, alone: !slices.ContainsFunc(group.Members, func(m roster.Member) bool { return m.Instance != id })}
+	if c.offsets, err = a.Client.CommittedOffsets(ctx, m.App, slices.Compact(parts), c.alone && m.Signature != earlier.Signature); err != nil {
 		return nil, err
 	}
 	if c.board, err = progress.NewBoard(c.offsets); err != nil {
@@ -55,11 +60,11 @@ func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log co
 // cluster implements succession.Cluster.
 type cluster struct {
 	*App
-	ctx      context.Context //nolint:containedctx // the package that asks does no I/O of its own
-	log      control.Log
-	instance string
-	offsets  map[wire.Partition]wire.Offset
-	board    progress.Board
+	ctx     context.Context //nolint:containedctx // the package that asks does no I/O of its own
+	log     control.Log
+	alone   bool
+	offsets map[wire.Partition]wire.Offset
+	board   progress.Board
 }
 
 // checkNoRequests refuses to change what requests were made for.
@@ -82,8 +87,8 @@ func (c *cluster) Undrained(t manifest.Internal) (bool, error) {
 			return ahead, nil
 		}
 	}
-	if alone, err := c.Alone(); !alone {
-		return err == nil, err
+	if !c.alone {
+		return true, nil
 	}
 	return c.used(t.Topic)
 }
@@ -103,10 +108,7 @@ func (c *cluster) used(topic string) (bool, error) {
 	return used != nil, err
 }
 
-func (c *cluster) Alone() (bool, error) {
-	group, err := roster.Read(c.ctx, c.Client, c.Plan.App)
-	return err == nil && !slices.ContainsFunc(group.Members, func(m roster.Member) bool { return m.Instance != c.instance }), err
-}
+func (c *cluster) Alone() bool { return c.alone }
 
 func (c *cluster) Lost(topic string) (string, error) {
 	_, lost, err := c.history(c.ctx, c.log, topic)

@@ -110,6 +110,6 @@ func (f *facts) Empty(topic string) (bool, error) {
 	return true, nil
 }
 
-func (*facts) Alone() (bool, error)           { return true, nil }
+func (*facts) Alone() bool                    { return true }
 func (*facts) Lost(string) (string, error)    { return "", nil }
 func (f *facts) WasAltered(store string) bool { return slices.Contains(f.altered, store) }

@@ -14,7 +14,7 @@ import (
 	"github.com/kappa/kappa/internal/graph/storespec"
 )
 
-// planBackfill finds the stores and output tables that lack records which have been read.
+// planBackfill finds the stores and output tables that lack records which the earlier topology has read, or may yet.
 func (d *decision) planBackfill() error {
 	b, gained := &manifest.Backfill{}, map[string]bool{}
 	for _, t := range d.now.Gained(d.earlier) {
@@ -60,9 +60,14 @@ func (d *decision) lacksHistory(n *plan.Node, name string, gained map[string]boo
 	ancestors := d.plan.Graph.AncestorsUpTo(func(up *plan.Node) bool {
 		return up != n && slices.ContainsFunc(up.Stores, func(s *storespec.Spec) bool { return gained[s.Name] && empty(s.Name) })
 	}, n)
+	// Instances of the earlier topology go on reading until they are replaced.
+	var reading []string
+	if !d.Alone() {
+		reading = d.earlier.Sources()
+	}
 	read := false
 	for in, part := range d.plan.AllInputs(d.plan.Subs) {
-		read = read || in.Writer == nil && d.board[part].Next > 0 && slices.Contains(ancestors, in.Node)
+		read = read || in.Writer == nil && (d.board[part].Next > 0 || slices.Contains(reading, part.Topic)) && slices.Contains(ancestors, in.Node)
 	}
 	if read && empty(name) {
 		d.Altered = append(d.Altered, name)
@@ -175,7 +180,8 @@ func (d *decision) obstacle(n *plan.Node) (string, error) {
 
 // checkHeld makes sure that the steps which wait have had all that lies before the committed offsets.
 func (d *decision) checkHeld(b *manifest.Backfill) error {
-	settled, err := d.Alone()
+	var err error
+	settled := d.Alone()
 	for _, t := range d.earlier.Internal {
 		if t.Store == "" && !t.Retired && settled && err == nil {
 			var undrained bool

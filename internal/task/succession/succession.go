@@ -22,8 +22,8 @@ var ErrIncompatible = errors.New("the topology does not fit the application's st
 type Cluster interface {
 	// Undrained reports whether a repartition or forward topic has unread records, or may yet get some.
 	Undrained(manifest.Internal) (bool, error)
-	// Alone reports that no other instance is running.
-	Alone() (bool, error)
+	// Alone reports that no other instance was running when the board was read. One that was may have read on since.
+	Alone() bool
 	// Empty reports that a changelog has no records.
 	Empty(topic string) (bool, error)
 	// Lost names a partition of one of the user's topics that no longer has all its history, or returns "".
@@ -58,13 +58,14 @@ type decision struct {
 func Decide(p *plan.Plan, now, earlier *manifest.Manifest, board progress.Board, c Cluster) (Verdict, error) {
 	d := &decision{Cluster: c, plan: p, now: now, earlier: earlier, board: board}
 	p.Mute(nil, nil)
-	if len(board) == 0 {
+	same := now.Signature == earlier.Signature && earlier.Detailed
+	if len(board) == 0 && (c.Alone() || same && earlier.Backfill == nil) {
 		// As after a reset, anything goes.
 		return d.Verdict, nil
 	}
 	steps := []func() error{d.checkTopics}
 	switch {
-	case now.Signature == earlier.Signature && earlier.Detailed:
+	case same:
 		steps = append(steps, d.goOn)
 	case !d.neverRan():
 		steps = append(steps, d.checkUnfinished, d.checkStores, d.checkResults, d.planBackfill)
@@ -96,7 +97,7 @@ func (d *decision) neverRan() bool {
 			return false
 		}
 	}
-	return true
+	return len(d.board) > 0
 }
 
 // goOn takes over the earlier topology's backfill.
