@@ -1,9 +1,11 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/task/progress"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
 	"github.com/kappa/kappa/ktable"
@@ -100,4 +103,53 @@ func TestALookupWaitsForRowsBehindAnOpenTransaction(t *testing.T) {
 			require.Equal(t, []string{"click=gold"}, r.values(r.out, 1))
 		})
 	}
+}
+
+// One task is held up in front of the versions of an idle table, so that its last commit still calls its partition idle.
+func TestAnAsOfJoinWaitsForTheVersionsOfATableThatHasJustWoken(t *testing.T) {
+	t.Parallel()
+	const keys = 8
+	r := newRig(t, 2)
+	table := tableOf(r.id)
+	kafkatest.CreateTopic(t, r.brokers, table, 2, forever)
+	var entered atomic.Bool
+	gate := make(chan struct{})
+	top := topology.New()
+	events := kstream.TryMapValues(kstream.From(top, textTopic(r.in)), func(ctx context.Context, _, value string) (string, error) {
+		if value == "gate" {
+			entered.Store(true)
+			select {
+			case <-gate:
+			case <-ctx.Done():
+			}
+		}
+		return value, ctx.Err()
+	})
+	versions := ktable.VersionedFrom(top, textTopic(table).WithIdleTimeout(idleTimeout), time.Hour)
+	kstream.LeftJoinAsOf(events, versions, "join", showMatch).To(textTopic(r.out))
+	cfg := r.config()
+	cfg.Workers = 2
+	r.start(top, cfg)
+	allIdle := func(_ int32, m progress.Mark) bool { return m.Idle }
+	r.awaitMarks("the table is idle", table, allIdle)
+	r.awaitMarks("every task has heard so", r.id+"-"+table+"-forward", allIdle)
+
+	held := row{key: "held", line: "gate"}
+	first := placeRows(r.in, 2, held)[0]
+	r.produce(first)
+	r.await("a task is held up", entered.Load)
+	want := map[string]string{held.key: "gate="}
+	var rows, clicks []*kgo.Record
+	for i := range keys {
+		key := fmt.Sprint("key-", i)
+		rows = append(rows, &kgo.Record{Topic: table, Partition: first.Partition, Key: []byte(key), Value: []byte("gold")})
+		clicks = append(clicks, &kgo.Record{Topic: r.in, Partition: 1 - first.Partition, Key: []byte(key), Value: []byte("click")})
+		want[key] = "click=gold"
+	}
+	r.produce(rows...)
+	r.produce(clicks...)
+	r.await("the other task has taken the clicks", func() bool { return r.committed(r.in)[1-first.Partition] == keys })
+	close(gate)
+	r.values(r.out, len(want))
+	require.Equal(t, want, r.table())
 }

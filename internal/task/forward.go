@@ -57,7 +57,7 @@ func (t *Task) selfContained(n *node) bool {
 // sourceProgress returns how far time has come in the partitions that a node reads, and its early watermark. A
 // source with fewer partitions than there are tasks holds nothing back.
 func (t *Task) sourceProgress(n *node) (all flow.Progress, early int64) {
-	all, early = flow.Progress{Watermark: eventtime.End, LogWatermark: eventtime.End, Idle: true}, eventtime.End
+	all, early = flow.Progress{Watermark: eventtime.End, LogWatermark: eventtime.End, Idle: n.idleCheck == nil || n.idleCheck.passed}, eventtime.End
 	for _, in := range n.sources {
 		p := in.progress()
 		if all = lowest(all, p); !in.spec.Forward || !t.selfContained(n) {

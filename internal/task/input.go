@@ -49,6 +49,8 @@ type Input struct {
 	backlogEnd int64
 	// lookups are the tables of the task's other inputs that this one's records need.
 	lookups []lookup
+	// versions are the versioned tables that they are joined with.
+	versions []versionLookup
 	// table says that its records are a table's, and so go first on a tie.
 	table bool
 	// readers are the inputs that look rows up in this one's table, if that is read ahead.
@@ -128,7 +130,7 @@ func (in *Input) awaitUpstream() {
 
 // AwaitsUpstream reports that the input needs the high watermarks of its own partition and of all
 // that its plan.Input's Upstream reads.
-func (in *Input) AwaitsUpstream() bool { return in.backlog.Pending() }
+func (in *Input) AwaitsUpstream() bool { return in.backlog.Pending() || in.node.idleCheck.pending() }
 
 // Hungry reports that the input is ready for another Feed.
 func (in *Input) Hungry() bool {

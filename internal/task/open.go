@@ -129,6 +129,7 @@ func (t *Task) open(cfg Config) error {
 // linkInputs tells each input which others it has to wait for.
 func (t *Task) linkInputs() {
 	for _, in := range t.inputs {
+		in.linkVersions()
 		for _, other := range in.node.sources {
 			if other != in && other.mark.First > other.mark.Next {
 				in.after = other

@@ -143,6 +143,9 @@ func (t *Task) redrive(in *Input, q *request.Request, r wire.Record) error {
 	}
 	in.decoded, t.current, t.redriving = false, &handled{in: in, meta: &m, record: &r}, true
 	defer func() { t.current, t.redriving = nil, false }()
+	for _, l := range in.versions {
+		l.check.reset()
+	}
 	if t.steering.Skips[q.Source] {
 		return (*environment)(t).SetAside(&t.nodes[target].Node, &m, errSkipped, nil)
 	}

@@ -24,6 +24,8 @@ type Task struct {
 	lead   lead
 	ahead  ahead
 	bounds *progress.Bounds
+	// idleChecks are those of its nodes.
+	idleChecks []*idleCheck
 	// asking says that an input has begun to await its upstream.
 	asking bool
 
@@ -71,6 +73,8 @@ type node struct {
 	stores []*state.Store
 	// sources are the partitions that the node reads, if it does.
 	sources []*Input
+	// idleCheck is set if they feed a versioned table.
+	idleCheck *idleCheck
 	// These name its times in the task's marks, and are 0 for those that it does not have.
 	watermarkID, earlyID, closedID uint32
 	// early is as in flow.Node.
@@ -126,6 +130,9 @@ func (t *Task) Hear(news *progress.News) {
 	for _, in := range t.inputs {
 		in.hear(news)
 	}
+	for _, c := range t.idleChecks {
+		c.hear(news)
+	}
 }
 
 // Step handles up to limit records, then acts on the watermarks. It stops early
@@ -171,6 +178,9 @@ func (t *Task) Step(now int64, limit int) (taken int, err error) {
 	for _, in := range t.inputs {
 		in.settle()
 	}
+	for _, c := range t.idleChecks {
+		c.renew()
+	}
 	if t.pausable() {
 		t.lead.note(t.watermark(), t.read)
 	}
@@ -204,7 +214,7 @@ func (t *Task) take() (bool, error) {
 	case err != nil:
 		return false, err
 	case in == nil || in.waits():
-	case (len(in.lookups) == 0 || in.mayLookUp()) && (len(in.readers) == 0 || in.mayDelete()):
+	case (len(in.lookups) == 0 || in.mayLookUp()) && (len(in.readers) == 0 || in.mayDelete()) && (len(in.versions) == 0 || in.mayJoin()):
 		return true, in.deliver()
 	}
 	if t.ahead.input == nil {

@@ -93,7 +93,8 @@ type Progress struct {
 	// LogWatermark is at most what the log alone, without idleness, makes Watermark. Behind a
 	// repartition the two cannot be told apart.
 	Watermark, LogWatermark int64
-	// Idle says that every partition that feeds the edge in this task is idle.
+	// Idle says that every partition that feeds the edge in this task is idle. On the table's side of an as-of join,
+	// it also says that all that was written to them before the records on the other side has come through.
 	Idle bool
 }
 

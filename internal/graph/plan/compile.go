@@ -73,8 +73,10 @@ type Input struct {
 	Patient bool
 	// Tables are the sub-topology's other sources whose tables its records look rows up in.
 	Tables []*Node
+	// Versions are the nodes that feed the versioned tables which its records are joined with.
+	Versions []*Node
 	// Upstream is set for a repartition on either side of a lookup, and for a forward topic on the
-	// table's side. It has the stages through which records reach it, in order.
+	// table's side of that or of an as-of join. It has the stages through which records reach it, in order.
 	Upstream []Stage
 }
 
@@ -121,6 +123,7 @@ func Compile(g *Graph, app string) (*Plan, error) {
 	}
 	for _, sub := range p.Subs {
 		sub.findLookups()
+		sub.findVersions()
 	}
 	for _, nodes := range components(g.Nodes, (*Node).sources) {
 		flow := &Flow{}

@@ -48,6 +48,8 @@ type Node struct {
 	// global tables.
 	Reads   []*Node
 	Globals []string
+	// AsOf says that its second input is a versioned table, whose idleness releases the records of its first.
+	AsOf bool
 	// Strict says that its records are parts of a change of state, and cannot be skipped.
 	Strict bool
 	// PassesNulls says that it takes records whose value is null although its type has none. At

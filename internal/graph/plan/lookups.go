@@ -45,12 +45,11 @@ func (p *Plan) StageInputs(s Stage) iter.Seq2[Input, wire.Partition] {
 
 // findLookups notes which of the sub-topology's inputs look rows up in the tables of which others.
 func (sub *Sub) findLookups() {
-	inputs := func(n *Node) []*Node { return n.Inputs }
 	for _, n := range sub.Nodes {
 		if len(n.Reads) == 0 {
 			continue
 		}
-		streams, tables := closure(n.Inputs, inputs), closure(n.Reads, inputs)
+		streams, tables := closure(n.Inputs, inputsOf), closure(n.Reads, inputsOf)
 		for i := range sub.Inputs {
 			for j := range sub.Inputs {
 				// An input that feeds both sides has one order, which is that of its log.
@@ -69,6 +68,27 @@ func (sub *Sub) findLookups() {
 		}
 	}
 }
+
+// findVersions notes which of the sub-topology's inputs are joined with the versioned tables of which others.
+func (sub *Sub) findVersions() {
+	for _, n := range sub.Nodes {
+		if !n.AsOf {
+			continue
+		}
+		streams, tables := closure(n.Inputs[:1], inputsOf), closure(n.Inputs[1:], inputsOf)
+		for i := range sub.Inputs {
+			in := &sub.Inputs[i]
+			if slices.Contains(streams, in.Node) {
+				in.Versions = append(in.Versions, tables...)
+			}
+			if in.Forward && slices.Contains(tables, in.Node) {
+				in.Upstream = []Stage{{Sub: sub, Source: in.Node}}
+			}
+		}
+	}
+}
+
+func inputsOf(n *Node) []*Node { return n.Inputs }
 
 // awaitUpstream has the sub-topology's tasks wait for what is on its way to a repartition,
 // unless that has to pass through them.

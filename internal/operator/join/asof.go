@@ -38,6 +38,7 @@ func AsOf[K, V, R, Out any](in *plan.Stream[K, V], table *table.Versioned[K, R],
 	in = topicio.Align(in, topicio.LayoutOf(table.Stream), name, j.KeepLeft)
 	n := topicio.JoinNode("as-of-join", name, in, table.Stream, j.Combine != nil)
 	rule := operator.Closing(n, table.History, 0, in.Lag)
+	n.AsOf = true
 	j.describe(n)
 	n.AddStore(name, "versions, and records that wait for them", rowkey.AsOf, keys, in.Values, table.Values)
 	operator.RequireValues(n, in)

@@ -293,8 +293,9 @@ func (s *run) step(now time.Time) (worked bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		// The task's clock is read after it has been fed, so that no news from before its records passes for later.
 		began := time.Now()
-		taken, err := s.takeTurn(sl, now, began)
+		taken, err := s.takeTurn(sl, began)
 		if err != nil {
 			return false, err
 		}

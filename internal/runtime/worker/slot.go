@@ -127,10 +127,10 @@ func (s *run) attend(sl *slot, now time.Time) {
 	}
 }
 
-func (s *run) takeTurn(sl *slot, now, began time.Time) (int, error) {
+func (s *run) takeTurn(sl *slot, began time.Time) (int, error) {
 	limit := sl.allowance.limit(began, stepSize)
 	s.call.begin(began)
-	taken, err := sl.task.Step(now.UnixMilli(), limit)
+	taken, err := sl.task.Step(began.UnixMilli(), limit)
 	s.call.end()
 	sl.allowance.spend(taken)
 	s.noteWait(sl, taken, began)
