@@ -122,7 +122,6 @@ func TestAnOldInstanceThatADeploymentCouldNotSeeReadsNothing(t *testing.T) {
 	})
 	edited.stop()
 
-	old.mayEnd = true
 	joins.Remove()
 	require.ErrorIs(t, old.wait(), kappa.ErrIncompatible)
 	r.runTo(r.withAddedCount(), cfg)

@@ -145,18 +145,19 @@ func rewindIntent(ctx context.Context, client *kafka.Client, m *manifest.Manifes
 func (a *App) Readmit(ctx context.Context) error {
 	app := a.Plan.App
 	log, err := readControl(ctx, a.Client, app)
-	if err == nil {
-		err = cmp.Or(a.checkParent(ctx), a.checkPlacement(log))
-	}
 	if err != nil {
+		return err
+	}
+	m := manifest.Of(a.Plan)
+	stored, err := log.Manifest()
+	if err := cmp.Or(a.checkParent(ctx), err, checkPlacement(m, stored)); err != nil {
 		return err
 	}
 	offsets, err := a.Client.CommittedOffsets(ctx, app, a.Plan.InputPartitions(), false)
 	if err != nil {
 		return err
 	}
-	m := manifest.Of(a.Plan)
-	if err := checkOverlooked(m, log, offsets); err != nil {
+	if err := checkOverlooked(m, stored, offsets); err != nil {
 		return err
 	}
 	return checkRewind(ctx, a.Client, m, offsets)
@@ -164,10 +165,9 @@ func (a *App) Readmit(ctx context.Context) error {
 
 // checkOverlooked refuses to read a source for the first time once another topology has been deployed. That may have
 // found no member and no history, and so have left its new stores without a backfill.
-func checkOverlooked(m *manifest.Manifest, log control.Log, offsets map[wire.Partition]wire.Offset) error {
-	stored, err := log.Manifest()
+func checkOverlooked(m, stored *manifest.Manifest, offsets map[wire.Partition]wire.Offset) error {
 	if stored == nil || stored.Signature == 0 || stored.Signature == m.Signature {
-		return err
+		return nil
 	}
 	read := map[string]bool{}
 	for p, offset := range offsets {
@@ -180,12 +180,11 @@ func checkOverlooked(m *manifest.Manifest, log control.Log, offsets map[wire.Par
 }
 
 // checkPlacement returns a [topics.ErrGrown] if the application has been rescaled since this instance deployed it.
-func (a *App) checkPlacement(log control.Log) error {
-	stored, err := log.Manifest()
+func checkPlacement(m, stored *manifest.Manifest) error {
 	if stored == nil {
-		return err
+		return nil
 	}
-	for _, t := range manifest.Of(a.Plan).Internal {
+	for _, t := range m.Internal {
 		if now, ok := stored.Find(t.Topic); ok && !now.Retired && (now.Partitions != t.Partitions || now.Hash != "" && now.Hash != t.Hash) {
 			return fmt.Errorf("%w: %s has been rescaled", topics.ErrGrown, t)
 		}
