@@ -109,22 +109,57 @@ func TestAStoreThatIsAddedBeforeTheFirstRecordGetsWhatOldInstancesReadLater(t *t
 
 func TestAnOldInstanceThatADeploymentCouldNotSeeReadsNothing(t *testing.T) {
 	t.Parallel()
+	for name, hasRun := range map[string]bool{"at its first start": false, "at a later one": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := faulty.Start(t)
+			r := newRigOn(t, cluster.ListenAddrs(), 2)
+			if r.feed(100, 10); hasRun {
+				r.runTo(regroupJob(r.id), r.config())
+				r.feed(100, 10)
+			}
+			before := r.committed(r.in)
+			joins := cluster.Refuse(kmsg.JoinGroup, kerr.CoordinatorLoadInProgress, -1)
+			old := r.start(regroupJob(r.id), r.config())
+			require.NoError(t, joins.Wait(t.Context(), 1))
+			cfg := r.config()
+			edited := r.start(r.withAddedCount(), cfg)
+			r.await("the edit has been deployed", func() bool {
+				return slices.ContainsFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool { return bytes.Contains(row.Value, []byte("since-the-edit")) })
+			})
+			edited.stop()
+
+			joins.Remove()
+			require.ErrorIs(t, old.wait(), kappa.ErrIncompatible)
+			require.Equal(t, before, r.committed(r.in))
+			r.start(r.withAddedCount(), cfg)
+			r.awaitAddedCounts()
+		})
+	}
+}
+
+// The deployment has looked at the group, and is held up while it makes its topics.
+func TestAnOldInstanceThatJoinsDuringADeploymentReadsNothing(t *testing.T) {
+	t.Parallel()
 	cluster := faulty.Start(t)
 	r := newRigOn(t, cluster.ListenAddrs(), 2)
 	r.feed(100, 10)
 	joins := cluster.Refuse(kmsg.JoinGroup, kerr.CoordinatorLoadInProgress, -1)
 	old := r.start(regroupJob(r.id), r.config())
+	old.mayEnd = true
 	require.NoError(t, joins.Wait(t.Context(), 1))
-	cfg := r.config()
-	edited := r.start(r.withAddedCount(), cfg)
-	r.await("the edit has been deployed", func() bool {
-		return slices.ContainsFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool { return bytes.Contains(row.Value, []byte("since-the-edit")) })
-	})
-	edited.stop()
+	creations := cluster.Refuse(kmsg.CreateTopics, kerr.NotController, -1)
+	r.start(r.withAddedCount(), r.config())
+	require.NoError(t, creations.Wait(t.Context(), 1))
 
 	joins.Remove()
+	r.await("the old instance has queued for the lock, or has read", func() bool {
+		claims := slices.DeleteFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool { return !bytes.HasPrefix(row.Key, []byte("lock/")) })
+		return len(claims) > 1 || sum(r.committed(r.in)) > 0
+	})
+	require.Zero(t, sum(r.committed(r.in)))
+	creations.Remove()
 	require.ErrorIs(t, old.wait(), kappa.ErrIncompatible)
-	r.runTo(r.withAddedCount(), cfg)
 	r.awaitAddedCounts()
 }
 

@@ -78,7 +78,7 @@ func (m *Manifest) Gained(earlier *Manifest) []Internal {
 // Inherit adds what an earlier topology made and m has no use for, so that it is still
 // found when the application is reset or deleted.
 func (m *Manifest) Inherit(earlier *Manifest) {
-	m.Backfills = max(m.Backfills, earlier.Backfills)
+	m.Backfills, m.Alone = max(m.Backfills, earlier.Backfills), max(m.Alone, earlier.Alone)
 	for _, was := range earlier.Internal {
 		if _, ok := m.Find(was.Topic); !ok {
 			was.Retired = true

@@ -43,6 +43,8 @@ type Manifest struct {
 	// Backfill is the one that its deployment has begun, which may be over. Backfills counts all that there have been.
 	Backfill  *Backfill `json:"backfill,omitempty"`
 	Backfills int       `json:"backfills,omitempty"`
+	// Alone counts the deployments that have changed the signature while no instance was in the group.
+	Alone int `json:"alone,omitempty"`
 	// Parent is set in a backfill's own description, and is the application that it works for.
 	Parent string `json:"parent,omitempty"`
 }

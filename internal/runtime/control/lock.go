@@ -26,6 +26,8 @@ const (
 
 type claim struct {
 	LeaseMillis int64 `json:"leaseMillis"`
+	// Deployment says that instances which join have to wait for it.
+	Deployment bool `json:"deployment,omitempty"`
 }
 
 var errLockLost = errors.New("somebody else may have taken over the lock")
@@ -38,17 +40,47 @@ var errLockLost = errors.New("somebody else may have taken over the lock")
 // holder that cannot confirm its claim ends work's context before that can happen, and
 // queues again. So work must be fit to be repeated.
 func Locked(ctx context.Context, client *kafka.Client, app string, work func(context.Context, Log) error) error {
+	return locked(ctx, client, app, claim{LeaseMillis: lease.Milliseconds()}, work)
+}
+
+// Deploying is [Locked] for a deployment that relies on an empty group. It looks at the group under
+// the lock, and an instance that has joined calls [ReadDeployed]. So one of the two sees the other.
+func Deploying(ctx context.Context, client *kafka.Client, app string, work func(context.Context, Log) error) error {
+	return locked(ctx, client, app, claim{LeaseMillis: lease.Milliseconds(), Deployment: true}, work)
+}
+
+// ReadDeployed is [Read], but waits for any call of [Deploying] that is under way.
+func ReadDeployed(ctx context.Context, client *kafka.Client, app string) (Log, error) {
+	log, err := Read(ctx, client, app)
+	for _, r := range log {
+		if !strings.HasPrefix(r.Key, claimPrefix) {
+			continue
+		}
+		if c, err := decode[claim](r.Key, r.Value); err != nil {
+			return nil, err
+		} else if c.Deployment {
+			err := Locked(ctx, client, app, func(_ context.Context, after Log) error {
+				log = after
+				return nil
+			})
+			return log, err
+		}
+	}
+	return log, err
+}
+
+func locked(ctx context.Context, client *kafka.Client, app string, c claim, work func(context.Context, Log) error) error {
 	for {
-		if err := claimOnce(ctx, client, app, work); !errors.Is(err, errLockLost) {
+		if err := claimOnce(ctx, client, app, c, work); !errors.Is(err, errLockLost) {
 			return err
 		}
 	}
 }
 
-func claimOnce(ctx context.Context, client *kafka.Client, app string, work func(context.Context, Log) error) error {
+func claimOnce(ctx context.Context, client *kafka.Client, app string, c claim, work func(context.Context, Log) error) error {
 	l := &lock{client: client, app: app, token: rand.Text()}
 	defer l.release(ctx)
-	if err := Write(ctx, client, app, encode(claimPrefix+l.token, &claim{lease.Milliseconds()})); err != nil {
+	if err := Write(ctx, client, app, encode(claimPrefix+l.token, &c)); err != nil {
 		return err
 	}
 	held, cancel := context.WithCancelCause(ctx)

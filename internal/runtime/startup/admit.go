@@ -144,39 +144,24 @@ func rewindIntent(ctx context.Context, client *kafka.Client, m *manifest.Manifes
 // While the instance was no member, an operation may have begun, its offsets been moved, or another topology deployed.
 func (a *App) Readmit(ctx context.Context) error {
 	app := a.Plan.App
-	log, err := readControl(ctx, a.Client, app)
+	log, err := control.ReadDeployed(ctx, a.Client, app)
 	if err != nil {
 		return err
 	}
 	m := manifest.Of(a.Plan)
 	stored, err := log.Manifest()
-	if err := cmp.Or(a.checkParent(ctx), err, checkPlacement(m, stored)); err != nil {
+	if err := cmp.Or(checkIntent(app, log), a.checkParent(ctx), err, checkPlacement(m, stored)); err != nil {
 		return err
+	}
+	// A deployment that found the group empty has relied on it that nothing more is read or written in the old way.
+	if stored != nil && stored.Alone > a.alone && stored.Signature != m.Signature {
+		return ErrSuperseded
 	}
 	offsets, err := a.Client.CommittedOffsets(ctx, app, a.Plan.InputPartitions(), false)
 	if err != nil {
 		return err
 	}
-	if err := checkOverlooked(m, stored, offsets); err != nil {
-		return err
-	}
 	return checkRewind(ctx, a.Client, m, offsets)
-}
-
-// checkOverlooked refuses to read a source for the first time once another topology has been deployed. That may have
-// found no member and no history, and so have left its new stores without a backfill.
-func checkOverlooked(m, stored *manifest.Manifest, offsets map[wire.Partition]wire.Offset) error {
-	if stored == nil || stored.Signature == 0 || stored.Signature == m.Signature {
-		return nil
-	}
-	read := map[string]bool{}
-	for p, offset := range offsets {
-		read[p.Topic] = read[p.Topic] || offset.Next > 0
-	}
-	if slices.ContainsFunc(m.Sources(), func(topic string) bool { return !read[topic] }) {
-		return ErrSuperseded
-	}
-	return nil
 }
 
 // checkPlacement returns a [topics.ErrGrown] if the application has been rescaled since this instance deployed it.

@@ -31,6 +31,8 @@ type App struct {
 	ResetOnRewind bool
 	// Deployed is the description that this instance has left before, if it is starting again by itself.
 	Deployed *manifest.Manifest
+	// alone is the Alone of the description that Deploy has left.
+	alone int
 
 	// These are shared by the tasks that start together.
 	offsets      gather.Asker[wire.Partition, map[wire.Partition]wire.Offset]

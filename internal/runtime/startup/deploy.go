@@ -22,10 +22,27 @@ var ErrIncompatible = succession.ErrIncompatible
 // Deploy makes sure that the topology fits what is in Kafka, makes its topics, and leaves
 // its description there. A refusal leaves no trace, unless it asks for a rescale. It returns the committed marks.
 func (a *App) Deploy(ctx context.Context, id string) (progress.Board, *manifest.Manifest, error) {
-	return a.deploy(ctx, id, false)
+	return a.deploy(ctx, attempt{id: id})
 }
 
-func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Board, *manifest.Manifest, error) {
+// attempt is one pass through a deployment, by the instance id.
+type attempt struct {
+	id string
+	// resized says that the last one met topics of another size, and locked that this one holds the lock.
+	resized, locked bool
+}
+
+// deployLocked begins again under the lock, so that no instance joins unseen.
+func (a *App) deployLocked(ctx context.Context, at attempt) (board progress.Board, m *manifest.Manifest, err error) {
+	at.locked = true
+	err = control.Deploying(ctx, a.Client, a.Plan.App, func(ctx context.Context, _ control.Log) (err error) {
+		board, m, err = a.deploy(ctx, at)
+		return err
+	})
+	return board, m, err
+}
+
+func (a *App) deploy(ctx context.Context, at attempt) (progress.Board, *manifest.Manifest, error) {
 	app := a.Plan.App
 	if err := a.Topics.Size(ctx, a.Plan); err != nil {
 		return nil, nil, err
@@ -47,14 +64,17 @@ func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Boa
 	}
 	var records []control.Record
 	if earlier != nil && a.Plan.Parent == nil {
-		if records, err = a.succeed(ctx, m, earlier, log, id); err != nil || m.Backfill != nil {
+		if records, err = a.succeed(ctx, m, earlier, log, at); err != nil || m.Backfill != nil {
 			// The commits and the members may be those of another instance, which has deployed meanwhile.
 			if now, _ := control.Read(ctx, a.Client, app); now != nil && !bytes.Equal(now.Get(control.ManifestKey), log.Get(control.ManifestKey)) {
-				return a.Deploy(ctx, id)
+				return a.deploy(ctx, at)
 			}
 		}
 		if err != nil {
 			return nil, nil, err
+		}
+		if m.Alone > earlier.Alone && !at.locked {
+			return a.deployLocked(ctx, at)
 		}
 		m.Inherit(earlier)
 	}
@@ -64,13 +84,14 @@ func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Boa
 	}
 	settings := a.TopicSettings
 	settings.SetAside = m.SetAside
-	if err := a.Topics.Prepare(ctx, settings, a.Logger); errors.Is(err, topics.ErrResized) && !resized {
+	if err := a.Topics.Prepare(ctx, settings, a.Logger); errors.Is(err, topics.ErrResized) && !at.resized {
 		// Another instance may have made the topics meanwhile, when the input had other partitions.
-		return a.deploy(ctx, id, true)
+		at.resized = true
+		return a.deploy(ctx, at)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	board, err := a.checkOffsets(ctx)
+	board, err := a.checkOffsets(ctx, at.locked)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,6 +102,7 @@ func (a *App) deploy(ctx context.Context, id string, resized bool) (progress.Boa
 	}
 	placed := manifest.Of(a.Plan)
 	placed.Inherit(m)
+	a.alone = placed.Alone
 	if placed.Backfill = m.Backfill; !bytes.Equal(placed.Encode(), log.Get(control.ManifestKey)) {
 		err = control.Write(ctx, a.Client, app, append(records, control.Record{Key: control.ManifestKey, Value: placed.Encode()})...)
 	}

@@ -18,11 +18,11 @@ import (
 )
 
 // checkOffsets refuses to go on from offsets that were moved or deleted under existing state,
-// and returns the committed marks.
+// and returns the committed marks. locked says that the caller holds the lock.
 //
 // Each task checks its own state when it opens. But a stateless task that was
 // rewound would count twice into the state of others, behind a repartition.
-func (a *App) checkOffsets(ctx context.Context) (progress.Board, error) {
+func (a *App) checkOffsets(ctx context.Context, locked bool) (progress.Board, error) {
 	client, p, m, inputs := a.Client, a.Plan, manifest.Of(a.Plan), a.Plan.InputPartitions()
 	// The log comes first, since it tells of commits after they are made.
 	log, err := readControl(ctx, client, p.App)
@@ -38,9 +38,12 @@ func (a *App) checkOffsets(ctx context.Context) (progress.Board, error) {
 		return nil, err
 	}
 	if len(reset.Moved(m, offsets)) > 0 {
-		err := control.Locked(ctx, client, p.App, func(ctx context.Context, log control.Log) error {
-			return acceptPresets(ctx, client, m, inputs, log)
-		})
+		accept := func(ctx context.Context, log control.Log) error { return acceptPresets(ctx, client, m, inputs, log) }
+		if locked {
+			err = accept(ctx, log)
+		} else {
+			err = control.Locked(ctx, client, p.App, accept)
+		}
 		if err != nil {
 			return nil, err
 		}

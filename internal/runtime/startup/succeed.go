@@ -18,8 +18,8 @@ var ErrSuperseded = fmt.Errorf("%w: another topology has been deployed since thi
 	"replace this instance with one of that, or to go back, stop those and start this one again", ErrIncompatible)
 
 // succeed refuses to go on from an earlier topology unless package succession allows that. It gives m the backfill
-// that is needed, and returns the records that have to be written with it.
-func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log control.Log, id string) (records []control.Record, err error) {
+// that is needed, and returns the records that have to be written with it. It raises m's Alone if it has relied on an empty group.
+func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log control.Log, at attempt) (records []control.Record, err error) {
 	if a.Deployed != nil && earlier.Detailed && earlier.Signature != m.Signature {
 		return nil, ErrSuperseded
 	}
@@ -30,7 +30,7 @@ func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log co
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{App: a, ctx: ctx, log: log, alone: !slices.ContainsFunc(group.Members, func(m roster.Member) bool { return m.Instance != id })}
+	c := &cluster{App: a, ctx: ctx, log: log, alone: !slices.ContainsFunc(group.Members, func(m roster.Member) bool { return m.Instance != at.id })}
 	if c.offsets, err = a.Client.CommittedOffsets(ctx, m.App, slices.Compact(parts), c.alone && m.Signature != earlier.Signature); err != nil {
 		return nil, err
 	}
@@ -43,6 +43,12 @@ func (a *App) succeed(ctx context.Context, m, earlier *manifest.Manifest, log co
 	}
 	if err != nil {
 		return nil, err
+	}
+	if c.alone && m.Signature != earlier.Signature {
+		if m.Alone = earlier.Alone + 1; !at.locked {
+			// It is decided again under the lock.
+			return nil, nil
+		}
 	}
 	succession.Begin(m, earlier, v.Backfill, a.Topics.Fingerprint(control.Topic(m.App)))
 	if v.Held {
