@@ -128,8 +128,15 @@ func (r *trial) awaitMembers(n int) { kafkatest.AwaitMembers(r.t, r.admin, r.ID+
 
 func (r *trial) copied() []*kgo.Record { return kafkatest.ReadCommitted(r.t, r.Brokers, r.ID) }
 
+// awaitAll fails if the copy stands still. Its backlog takes hundreds of transactions, whose time depends on the machine.
 func (r *trial) awaitAll() {
-	apptest.Await(r.t, "all is copied", func() bool { return len(r.copied()) >= r.fed })
+	for n := 0; n < r.fed; {
+		before := n
+		apptest.Await(r.t, fmt.Sprintf("more than %d of %d records are copied", before, r.fed), func() bool {
+			n = len(r.copied())
+			return n > before
+		})
+	}
 }
 
 func (r *trial) requireEachOnce() {
