@@ -81,7 +81,9 @@ func runChaos() error {
 	case o.port < 1 || o.port > 65536-clusterPorts:
 		return fmt.Errorf("-port is %d; give one from 1 to %d", o.port, 65536-clusterPorts)
 	}
-	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// A closed standard output must not leave brokers running. The signal cannot end the run, since a write to a killed broker raises it too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer cancel()
 	return execute(ctx, o)
 }
