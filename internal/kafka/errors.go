@@ -142,6 +142,8 @@ type refusal struct {
 	detail string
 	// acl is what has to be granted, where the code alone does not say.
 	acl string
+	// passing says that the code is no more than busy for this request.
+	passing bool
 }
 
 // Refusal turns the error code in an answer about subject, such as `group "g"`,
@@ -166,6 +168,14 @@ func explained(code sarama.KError, subject string, detail *string) error {
 func Needing(operation string, err error) error {
 	if r, ok := errors.AsType[*refusal](err); ok && r.code == sarama.ErrTopicAuthorizationFailed {
 		r.acl = operation + " on the topic"
+	}
+	return err
+}
+
+// Passing has a [Refusal] with the given code retried, whatever that means for other requests. It returns err.
+func Passing(code sarama.KError, err error) error {
+	if r, ok := errors.AsType[*refusal](err); ok && r.code == code {
+		r.passing = true
 	}
 	return err
 }
@@ -243,6 +253,9 @@ func Omitted(p wire.Partition) error {
 
 func classify(err error) class {
 	if r, ok := errors.AsType[*refusal](err); ok {
+		if r.passing {
+			return busy
+		}
 		if m, ok := meanings[r.code]; ok {
 			return m.class
 		}

@@ -258,6 +258,23 @@ func TestRetriableRefusalsKeepTheTransaction(t *testing.T) {
 	assert.Zero(t, inits.Hits())
 }
 
+func TestACommitThatMeetsTheFencingOfItsProducerCanBeCuredByStartingAfresh(t *testing.T) {
+	t.Parallel()
+	cluster := faulty.Start(t)
+	r := newRig(t, cluster.ListenAddrs(), long)
+	answers := []*kerr.Error{kerr.UnknownServerError, kerr.ProducerFenced}
+	for _, answer := range answers {
+		cluster.ControlKey(kmsg.EndTxn.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+			return &kmsg.EndTxnResponse{Version: req.GetVersion(), ErrorCode: answer.Code}, nil, true
+		})
+	}
+	err := r.commit("1", 1)
+	require.True(t, kafka.Superseded(err), "%v", err)
+	require.NoError(t, r.Reset(r.ctx))
+	require.NoError(t, r.commit("2", 2))
+	r.expect(2, "2")
+}
+
 func TestALostAnswerRaisesTheEpochBeforeTheNextTransaction(t *testing.T) {
 	t.Parallel()
 	for _, key := range []kmsg.Key{kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {

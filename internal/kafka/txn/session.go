@@ -183,7 +183,9 @@ func (s *session) end(b *sarama.Broker, commit bool) error {
 	if err != nil {
 		return s.lost(err)
 	}
-	return s.txn.Refusal(resp.Err)
+	// A commit that arrives while the coordinator is fencing its producer makes that throw an exception, which
+	// has no code of its own. The next answer is definite.
+	return kafka.Passing(sarama.ErrUnknown, s.txn.Refusal(resp.Err))
 }
 
 // checkAll returns nil only if the answer reports success for each of parts.
