@@ -214,7 +214,7 @@ func (c *Client) Import(ctx context.Context, plan *ImportPlan, progress func(Pro
 		if err := c.kafka.DeleteTopicsEverywhere(ctx, stale); err != nil {
 			return err
 		}
-		if err := c.kafka.CreateTopics(ctx, job.Intent.Remake); err != nil {
+		if err := c.kafka.RecreateTopics(ctx, job.Intent.Remake); err != nil {
 			return err
 		}
 		ends, err := c.copyStores(ctx, plan, job.Report)

@@ -174,7 +174,7 @@ func (j *rescaleJob) createStaging(ctx context.Context, specs []kafka.TopicSpec)
 	if err := j.write(ctx, control.Record{Key: control.ManifestKey, Value: m.Encode()}); err != nil {
 		return err
 	}
-	return j.kafka.CreateTopics(ctx, staging)
+	return j.kafka.RecreateTopics(ctx, staging)
 }
 
 func (j *rescaleJob) switchOver(ctx context.Context, log control.Log, target *control.Target) error {
@@ -183,7 +183,7 @@ func (j *rescaleJob) switchOver(ctx context.Context, log control.Log, target *co
 	if err := j.kafka.DeleteTopicsEverywhere(ctx, names); err != nil {
 		return err
 	}
-	if err := j.kafka.CreateTopics(ctx, j.Intent.Remake); err != nil {
+	if err := j.kafka.RecreateTopics(ctx, j.Intent.Remake); err != nil {
 		return err
 	}
 	if err := j.copyBack(ctx); err != nil {

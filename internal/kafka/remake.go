@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/IBM/sarama"
@@ -103,4 +104,36 @@ func (c *Client) DeleteTopicsEverywhere(ctx context.Context, names []string) err
 		}
 		return err
 	})
+}
+
+// RecreateTopics is [Client.CreateTopics] for topics that may just have been deleted, and that nobody else is using.
+//
+// With ZooKeeper, the controller removes a topic first and its settings afterwards. A topic that is
+// created in between loses its own, by the time that it has leaders. It is then made once more.
+func (c *Client) RecreateTopics(ctx context.Context, specs []TopicSpec) error {
+	// A cluster may also never say which settings are a topic's own.
+	for redo := 2; ; redo-- {
+		if err := c.CreateTopics(ctx, specs); err != nil || redo == 0 {
+			return err
+		}
+		specs = slices.DeleteFunc(slices.Clone(specs), func(spec TopicSpec) bool { return len(spec.Configs) == 0 })
+		made, err := c.TopicSpecs(ctx, topicNames(specs))
+		if errors.Is(err, ErrNotAuthorized) {
+			return nil
+		}
+		specs = slices.DeleteFunc(specs, func(spec TopicSpec) bool { return len(made[spec.Name].Configs) > 0 })
+		if err != nil || len(specs) == 0 {
+			return err
+		}
+		if err := c.DeleteTopicsEverywhere(ctx, topicNames(specs)); err != nil {
+			return err
+		}
+	}
+}
+
+func topicNames(specs []TopicSpec) (names []string) {
+	for _, spec := range specs {
+		names = append(names, spec.Name)
+	}
+	return names
 }

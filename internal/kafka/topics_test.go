@@ -38,6 +38,25 @@ func TestTopicLifecycle(t *testing.T) {
 	require.ErrorContains(t, err, "start more brokers")
 }
 
+func TestATopicThatLosesItsSettingsToItsPredecessorsDeletionIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	cluster := faulty.Start(t)
+	r := newRig(t, cluster.ListenAddrs(), 1)
+	require.NoError(t, r.DeleteTopicsEverywhere(r.ctx, []string{r.topic}))
+	creations := 0
+	cluster.ControlKey(kmsg.CreateTopics.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		if creations++; creations == 1 {
+			req.(*kmsg.CreateTopicsRequest).Topics[0].Configs = nil
+		}
+		return nil, nil, false
+	})
+	require.NoError(t, r.RecreateTopics(r.ctx, []TopicSpec{{Name: r.topic, Partitions: 2, Configs: map[string]string{"cleanup.policy": "compact"}}}))
+	infos, err := r.DescribeTopics(r.ctx, []string{r.topic})
+	require.NoError(t, err)
+	assert.Equal(t, "compact", infos[r.topic].Configs["cleanup.policy"])
+	assert.Equal(t, 2, creations)
+}
+
 func TestTopicsWorkWithoutAccessToTheirSettings(t *testing.T) {
 	t.Parallel()
 	cluster := faulty.Start(t)

@@ -115,7 +115,7 @@ func (j *Job) Reset(ctx context.Context) error {
 	}
 	if len(j.Intent.Remake) > 0 {
 		j.Report("creating internal topics", 0, 0)
-		if err := j.Client.CreateTopics(ctx, j.Intent.Remake); err != nil {
+		if err := j.Client.RecreateTopics(ctx, j.Intent.Remake); err != nil {
 			return err
 		}
 	}
