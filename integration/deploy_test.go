@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kappa/kappa"
+	"github.com/kappa/kappa/internal/runtime/control"
 	"github.com/kappa/kappa/internal/testing/faulty"
 	"github.com/kappa/kappa/internal/testing/kafkatest"
 	"github.com/kappa/kappa/kstream"
@@ -125,7 +126,9 @@ func TestAnOldInstanceThatADeploymentCouldNotSeeReadsNothing(t *testing.T) {
 			cfg := r.config()
 			edited := r.start(r.withAddedCount(), cfg)
 			r.await("the edit has been deployed", func() bool {
-				return slices.ContainsFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool { return bytes.Contains(row.Value, []byte("since-the-edit")) })
+				return slices.ContainsFunc(r.read(r.id+"-control"), func(row *kgo.Record) bool {
+					return string(row.Key) == control.ManifestKey && bytes.Contains(row.Value, []byte("since-the-edit"))
+				})
 			})
 			edited.stop()
 
