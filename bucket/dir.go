@@ -20,12 +20,15 @@ import (
 // unfinished begins the name of a file that is being written.
 const unfinished = ".unfinished-"
 
+// hungAfter is how long a call may outlast its context before it is given up.
+const hungAfter = 2 * time.Second
+
 // Dir returns a bucket of files under root, which is typically a mount that all
 // instances share. Directories are made as they are needed. Only the process's user may
 // read them and the files.
 //
 // A file system call cannot be interrupted. If one hangs, the bucket's method still
-// returns when its context ends, and leaves a goroutine to wait for the call.
+// returns two seconds after its context ends, and leaves a goroutine to wait for the call.
 func Dir(root string) Bucket { return directory{root, 0o700} }
 
 // SharedDir is [Dir] for files that other users need, such as the readers of a data lake. The
@@ -49,24 +52,34 @@ func (d directory) locate(name string) (string, error) {
 	return filepath.Join(d.root, local), nil
 }
 
-// at calls do with a name's path, and waits for it no longer than ctx lasts.
+// at calls do with a name's path, and gives up on it if it hangs.
 func (d directory) at(ctx context.Context, name string, do func(path string) error) error {
 	local, err := d.locate(name)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	select {
-	case err := <-detach(func() error { return do(local) }):
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return await(ctx, detach(func() error { return do(local) }))
 }
 
 func detach(do func() error) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- do() }()
 	return result
+}
+
+// await lets a call finish after ctx has ended, so that on storage that works nothing is
+// written, or left half written, once the caller has stopped.
+func await(ctx context.Context, result <-chan error) error {
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case <-result:
+	case <-time.After(hungAfter):
+	}
+	return ctx.Err()
 }
 
 func (d directory) Put(ctx context.Context, name string, content io.Reader) error {
@@ -85,7 +98,7 @@ func (d directory) Create(ctx context.Context, name string, content []byte) erro
 
 func (d directory) write(ctx context.Context, name string, content io.Reader, publish func(temp, final string) error) error {
 	local, err := d.locate(name)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	r, w := io.Pipe()
@@ -97,12 +110,7 @@ func (d directory) write(ctx context.Context, name string, content io.Reader, pu
 	})
 	_, err = io.Copy(w, content)
 	w.CloseWithError(cmp.Or(err, ctx.Err()))
-	select {
-	case err := <-written:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return await(ctx, written)
 }
 
 // writeFile makes the file appear through publish, once its content is on disk.

@@ -1,6 +1,8 @@
 package bucket_test
 
 import (
+	"context"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,6 +30,35 @@ func TestDirKeepsNoFileOfAFailedPut(t *testing.T) {
 	files, err := os.ReadDir(root)
 	require.NoError(t, err)
 	assert.Empty(t, files)
+}
+
+// interrupt ends a context when it is read.
+type interrupt context.CancelFunc
+
+func (i interrupt) Read([]byte) (int, error) {
+	i()
+	return 0, context.Canceled
+}
+
+// A process may exit, or remove the directory, as soon as the call has returned.
+func TestDirHasClearedUpWhenAnInterruptedPutReturns(t *testing.T) {
+	root := t.TempDir()
+	for range 100 {
+		ctx, cancel := context.WithCancel(t.Context())
+		content := io.MultiReader(strings.NewReader("x"), interrupt(cancel))
+		require.ErrorIs(t, bucket.Dir(root).Put(ctx, "object", content), context.Canceled)
+		files, err := os.ReadDir(root)
+		require.NoError(t, err)
+		require.Empty(t, files)
+	}
+}
+
+func TestDirMakesNothingAfterTheContextHasEnded(t *testing.T) {
+	root := t.TempDir()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, bucket.Dir(root).Create(ctx, "dir/object", []byte("x")), context.Canceled)
+	assert.NoDirExists(t, filepath.Join(root, "dir"))
 }
 
 func TestDirStaysWithinItsRoot(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,6 +34,20 @@ func TestDirGivesUpOnAReadThatHangs(t *testing.T) {
 	defer body.Close()
 	_, err = io.ReadAll(body)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestDirGivesUpOnACallThatHangs(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, syscall.Mkfifo(filepath.Join(root, "object"), 0o600))
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	// A named pipe does not open until it has a writer.
+	_, err := bucket.Dir(root).Get(ctx, "object")
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+
+	writer, err := os.OpenFile(filepath.Join(root, "object"), os.O_RDWR, 0)
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
 }
 
 // modes returns the permissions of all that a bucket makes, under the usual umask.
