@@ -76,7 +76,7 @@ func await(ctx context.Context, result <-chan error) error {
 	case <-ctx.Done():
 	}
 	select {
-	case <-result:
+	case <-result: //nolint:errcheck // the end of the context is the cause that the caller is given
 	case <-time.After(hungAfter):
 	}
 	return ctx.Err()
