@@ -65,7 +65,11 @@ func (e *events) flow() (stop func()) {
 func (r *rig) flow(next func() []*kgo.Record) (stop func()) {
 	t := r.t
 	client := kafkatest.NewClient(t, r.brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
-	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
+	write := func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+		defer cancel()
+		return client.ProduceSync(ctx, next()...).FirstErr()
+	}
 	quit, done := make(chan struct{}), make(chan error, 1)
 	go func() {
 		ticker := time.NewTicker(20 * time.Millisecond)
@@ -77,18 +81,18 @@ func (r *rig) flow(next func() []*kgo.Record) (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			if err := client.ProduceSync(ctx, next()...).FirstErr(); err != nil {
+			if err := write(); err != nil {
 				done <- err
 				return
 			}
 		}
 	}()
-	stop = sync.OnceFunc(func() {
+	end := sync.OnceValue(func() error {
 		defer client.Close()
-		defer cancel()
 		close(quit)
-		require.NoError(t, <-done)
+		return <-done
 	})
+	stop = func() { require.NoError(t, end()) }
 	t.Cleanup(stop)
 	return stop
 }

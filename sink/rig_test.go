@@ -140,10 +140,11 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- run(ctx) }()
-	stop = sync.OnceFunc(func() {
+	end := sync.OnceValue(func() error {
 		cancel()
-		require.NoError(r.t, <-done)
+		return <-done
 	})
+	stop = func() { require.NoError(r.t, end()) }
 	r.t.Cleanup(stop)
 	return stop
 }
