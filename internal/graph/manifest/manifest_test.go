@@ -39,6 +39,12 @@ func TestRetiredTopicsAreRememberedWithTheirMeaning(t *testing.T) {
 	assert.Len(t, store.Conflicts(second.Internal[0], true), 1)
 }
 
+func TestCountsOfDeploymentsOfFormatOne(t *testing.T) {
+	m, err := manifest.Decode([]byte(`{"version":1,"app":"a","signature":7,"backfills":1,"alone":2}`))
+	require.NoError(t, err)
+	assert.Equal(t, &manifest.Manifest{Version: 1, App: "a", Signature: 7, Backfills: 1, Alone: 2}, m)
+}
+
 func TestDecodeRefusesWhatItCannotTrust(t *testing.T) {
 	m, err := manifest.Decode([]byte(`{"version":1,"app":"a","later":true}`))
 	require.NoError(t, err)

@@ -35,4 +35,7 @@ func TestRecordsOfFormatOne(t *testing.T) {
 	claimed, err := decode[claim]("lock/a", []byte(`{"version":1,"value":{"leaseMillis":10}}`))
 	require.NoError(t, err)
 	require.Equal(t, int64(10), claimed.LeaseMillis)
+	claimed, err = decode[claim]("lock/b", []byte(`{"version":1,"value":{"leaseMillis":10,"deployment":true}}`))
+	require.NoError(t, err)
+	require.True(t, claimed.Deployment)
 }
