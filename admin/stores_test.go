@@ -283,6 +283,8 @@ func TestAnErasedKeyLeavesEveryStoreDiskAndSnapshot(t *testing.T) {
 	}
 	stop := startAll(3)
 	s.await("the pattern has begun", func() bool { return s.rows("pattern", kept) != "" && s.rows("pattern", gone) != "" })
+	// That comes once the table is idle, and would otherwise change the rows between the two exports.
+	s.await("the as-of join has released its records", func() bool { return !strings.Contains(s.rows("as-of", kept), "waiting") })
 	s.await("each copy has the key", func() bool {
 		d := s.describe()
 		return len(holders(t, gone, snapshots)) > 0 && !slices.ContainsFunc(d.Members, func(m admin.Member) bool { return len(m.Tasks)+len(m.Standbys) == 0 })
