@@ -69,7 +69,7 @@ func TestDeliverSkipsWithoutSendingAgain(t *testing.T) {
 		return nil
 	}, r.config, r.options)
 	require.NoError(t, err)
-	stop := r.background(s.Run)
+	stop := r.background(s)
 	r.awaitOffset(3)
 	stop()
 	assert.Equal(t, []int64{1, 2, 3}, sent)

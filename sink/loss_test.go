@@ -101,7 +101,7 @@ func TestFilesWhoseCommitsAreGoneAreNotWrittenAgain(t *testing.T) {
 	start := func() (stop func()) {
 		s, err := sink.New(r.topic, open(), r.config, r.options)
 		require.NoError(t, err)
-		return r.background(s.Run)
+		return r.background(s)
 	}
 	r.produce(0, 1, 2)
 	stop := start()
@@ -177,7 +177,7 @@ func TestAnOldResultHasItsEventTime(t *testing.T) {
 	r.options.Name = "delivery"
 	s, err := sink.NewDelivery(r.topic, func(_ context.Context, _ string, got record) error { delivered <- got; return nil }, r.config, r.options)
 	require.NoError(t, err)
-	r.background(s.Run)
+	r.background(s)
 	for _, got := range append(r.target.records, <-delivered, <-delivered) {
 		assert.Equal(t, time.UnixMilli(86400000).UTC(), got.Time)
 		assert.Equal(t, []serde.Header{{Key: "h", Value: []byte("v")}}, got.Headers)

@@ -136,14 +136,8 @@ func (r *rig) produceTo(topic string, partition int32, values ...int64) {
 }
 
 // background runs a sink until the test's cleanup or stop, and requires that it does not fail.
-func (r *rig) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- run(ctx) }()
-	end := sync.OnceValue(func() error {
-		cancel()
-		return <-done
-	})
+func (r *rig) background(s interface{ Run(context.Context) error }) (stop func()) {
+	end := apptest.Start(r.t, s)
 	stop = func() { require.NoError(r.t, end()) }
 	r.t.Cleanup(stop)
 	return stop
@@ -153,7 +147,7 @@ func (r *rig) start() (stop func()) {
 	var err error
 	r.sink, err = sink.New(r.topic, r.target, r.config, r.options)
 	require.NoError(r.t, err)
-	return r.background(r.sink.Run)
+	return r.background(r.sink)
 }
 
 // failure runs a sink that is expected to stop by itself.
